@@ -1,0 +1,1 @@
+"""The shipped model set and the recipes that made it. Data only."""

@@ -1,0 +1,1 @@
+"""Export of trained emulators as model sets."""

@@ -1,0 +1,1 @@
+"""Grids of spectra, bolometric corrections and tracks, from published physics."""

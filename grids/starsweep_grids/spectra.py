@@ -1,0 +1,131 @@
+"""A grid of spectra: synthesised in resumable shards, then brought to the recipe's resolution."""
+
+import hashlib
+import math
+import multiprocessing
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+from threadpoolctl import threadpool_limits
+
+from starsweep.arrays import Array
+from starsweep.errors import StarsweepError
+from starsweep.files import create_hdf5, open_hdf5
+from starsweep.progress import track
+from starsweep.wavelengths import LIGHT_SPEED, convert_medium, instrument_sigma, log_grid
+from starsweep_grids import sources
+from starsweep_grids.atmospheres import UnphysicalModelError
+from starsweep_grids.linelists import LineList, published_lines
+from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
+
+FORMAT_VERSION = 1
+SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)
+SYNTHESIS_STEP = 1.0  # km/s
+_PHYSICS_REVISION = 1  # Raise it when the synthesis changes, so that no old shard is reused.
+_SHARD_SIZE = 10
+_PIXELS_PER_SIGMA = 1.2
+_KERNEL_REACH = 5.0  # σ
+_LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
+
+
+def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
+    """The lines and the air wavelengths (Å) that a recipe is synthesised with."""
+    first, last = convert_medium(np.array(recipe.window), recipe.medium, "air")
+    # Whole ångströms, so that most changes of resolution reuse the same shards.
+    kernel = _KERNEL_REACH * float(instrument_sigma(recipe.resolution)) * last / LIGHT_SPEED
+    margin = math.ceil(kernel + 0.5)
+    lines = published_lines(first - margin - _LINE_REACH, last + margin + _LINE_REACH)
+    if not len(lines):
+        raise StarsweepError(f"the line list has no lines near {first:.0f}–{last:.0f} Å")
+    return lines, log_grid(first - margin, last + margin, SYNTHESIS_STEP)
+
+
+def grid_wavelength(recipe: SpectrumRecipe) -> Array:
+    """The grid's pixels: Å in the recipe's medium, evenly spaced in ln λ."""
+    step = float(instrument_sigma(recipe.resolution)) / _PIXELS_PER_SIGMA
+    return log_grid(*recipe.window, step)
+
+
+def degrade(flux: Array, wavelength: Array, recipe: SpectrumRecipe) -> Array:
+    """Synthesised spectra (n, wavelengths) at the recipe's resolution, on its pixels."""
+    sigma = float(instrument_sigma(recipe.resolution)) / SYNTHESIS_STEP
+    smooth = gaussian_filter1d(flux.astype(float), sigma, mode="nearest", truncate=_KERNEL_REACH)
+    pixels = convert_medium(grid_wavelength(recipe), recipe.medium, "air")
+    return np.asarray(CubicSpline(wavelength, smooth, axis=-1)(pixels))
+
+
+def _synthesise_shard(path: Path, lines: LineList, wavelength: Array, labels: Array) -> None:
+    from starsweep_grids.synthesis import Synthesiser
+
+    synthesise = Synthesiser(lines, wavelength)
+    flux = np.full((len(labels), len(wavelength)), np.nan, dtype=np.float32)
+    faults = [""] * len(labels)
+    with threadpool_limits(1):
+        for row, values in enumerate(labels):
+            try:
+                flux[row] = synthesise(**dict(zip(LABELS, values, strict=True)))
+            except UnphysicalModelError as fault:
+                faults[row] = str(fault)
+    with create_hdf5(path, "spectrum shard", FORMAT_VERSION) as file:
+        file.update(labels=labels, flux=flux, faults=faults)
+
+
+def _synthesise(lines: LineList, wavelength: Array, labels: Array, workers: int) -> list[Path]:
+    """The shard files for all labels. Each is named by its inputs, so finished ones are kept."""
+    physics = f"{_PHYSICS_REVISION} {version('pysme-astro')} {sources.ATMOSPHERES.sha256}"
+    common = hashlib.sha256(physics.encode() + lines.tobytes() + wavelength.round(6).tobytes())
+    folder = sources.cache_folder() / "shards" / common.hexdigest()[:16]
+    chunks = np.split(labels, range(_SHARD_SIZE, len(labels), _SHARD_SIZE))
+    shards = {
+        folder / f"{hashlib.sha256(chunk.round(6).tobytes()).hexdigest()[:16]}.h5": chunk
+        for chunk in chunks
+    }
+    missing = [path for path in shards if not path.exists()]
+    # Fetched and set up here, once, so that the workers do not race to do it.
+    sources.ATMOSPHERES.path()
+    import pysme  # noqa: F401
+
+    pool = ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
+    try:
+        jobs = [pool.submit(_synthesise_shard, p, lines, wavelength, shards[p]) for p in missing]
+        finished = len(shards) - len(missing)
+        for job in track(as_completed(jobs), "Synthesising shards", len(shards), finished):
+            job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return list(shards)
+
+
+def build_spectrum_grid(recipe: SpectrumRecipe, path: Path, *, workers: int) -> None:
+    """Write `wavelength` (pixels,), `labels` (n, 5) and `flux` (n, pixels) to an HDF5 file.
+
+    Unphysical models are left out, and listed in `rejected_labels` and `rejected_reasons`.
+    """
+    lines, wavelength = synthesis_inputs(recipe)
+    labels, pixels = recipe.labels(), grid_wavelength(recipe)
+    shards = _synthesise(lines, wavelength, labels, workers)
+    faults: list[str] = []
+    with create_hdf5(path, "spectrum grid", FORMAT_VERSION) as grid:
+        flux = grid.create_dataset(
+            "flux", (0, len(pixels)), "f4", maxshape=(None, len(pixels)), chunks=(8, len(pixels))
+        )
+        for shard_path in shards:
+            with open_hdf5(shard_path, "spectrum shard", FORMAT_VERSION) as shard:
+                reasons = shard["faults"].asstr()[:]
+                sound = shard["flux"][:][reasons == ""]
+            faults.extend(reasons)
+            if len(sound):
+                flux.resize(len(flux) + len(sound), axis=0)
+                flux[-len(sound) :] = degrade(sound, wavelength, recipe)
+        kept = np.array(faults) == ""
+        grid.update(wavelength=pixels, labels=labels[kept], rejected_labels=labels[~kept])
+        grid["rejected_reasons"] = np.array(faults, dtype=bytes)[~kept]
+        grid.attrs.update(label_names=LABELS, recipe=recipe.model_dump_json())
+    for reason, count in Counter(filter(None, faults)).items():
+        print(f"Left out {count} of {len(labels)} spectra: {reason}", file=sys.stderr)

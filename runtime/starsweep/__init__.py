@@ -1,0 +1,1 @@
+"""Stellar parameters from spectra, photometry and parallaxes."""

@@ -1,0 +1,1 @@
+"""Model sets: emulators and tracks."""
