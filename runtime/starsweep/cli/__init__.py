@@ -1,0 +1,54 @@
+"""The `starsweep` command.
+
+Every subcommand is a function named in the `starsweep.commands` entry points, so the runtime never
+imports the toolkit. Their modules import heavy libraries only when a command runs.
+"""
+
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from starsweep.errors import StarsweepError
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"starsweep {version('starsweep')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Stellar parameters from spectra, photometry and parallaxes."""
+
+
+def build_app(command: str = "") -> typer.Typer:
+    """The application with only `command` loaded, or with all if there is none of that name."""
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    every = entry_points(group="starsweep.commands")
+    for entry in every.select(name=command) or every:
+        app.command(entry.name)(entry.load())
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(*arguments[:1])(arguments, prog_name="starsweep")
+    except (StarsweepError, OSError) as error:
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        typer.echo(f"error: {' '.join(cause.splitlines())}", err=True)
+        sys.exit(1)

@@ -1,0 +1,60 @@
+"""The ONNX emulators. They do not check their domain: callers must, with `card.domain`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from starsweep.arrays import Array
+from starsweep.models.manifest import EmulatorCard, PhotometryCard, SpectrumCard
+
+Labels = Mapping[str, Array]
+
+
+def _session(path: Path) -> Any:
+    options = onnxruntime.SessionOptions()
+    # Batches are small, so threads would only spin; surveys run a process for each core.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _feed(card: EmulatorCard, labels: Labels) -> dict[str, Array]:
+    rows = np.empty((len(labels["teff"]), len(card.labels)), dtype=np.float32)
+    for column, name in enumerate(card.labels):
+        rows[:, column] = labels[name]
+    return {"labels": rows}
+
+
+class SpectrumEmulator:
+    """Normalised flux as coefficients (n, k) of `basis` (k, pixels) on `wavelength` (Å)."""
+
+    def __init__(self, card: SpectrumCard, folder: Path) -> None:
+        self.card = card
+        self._network = _session(card.coefficient_file.verified_path(folder))
+        centre = {name: np.array([np.mean(ends)]) for name, ends in card.domain.ranges.items()}
+        whole = _session(card.file.verified_path(folder))
+        self.basis: Array
+        self.wavelength: Array
+        self.basis, self.wavelength = whole.run(["basis", "wavelength"], _feed(card, centre))
+
+    def coefficients(self, labels: Labels) -> Array:
+        return np.asarray(self._network.run(None, _feed(self.card, labels))[0])
+
+    def flux(self, labels: Labels) -> Array:
+        """Shape (n, pixels), at rest and at the emulator's own resolution."""
+        return self.coefficients(labels) @ self.basis
+
+
+class PhotometryEmulator:
+    """Bolometric corrections that include extinction."""
+
+    def __init__(self, card: PhotometryCard, folder: Path) -> None:
+        self.card = card
+        self.bands = tuple(card.bands)
+        self._network = _session(card.file.verified_path(folder))
+
+    def corrections(self, labels: Labels) -> Array:
+        """Magnitudes, shape (n, bands)."""
+        return np.asarray(self._network.run(None, _feed(self.card, labels))[0])

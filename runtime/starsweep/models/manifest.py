@@ -1,0 +1,117 @@
+"""A model set's manifest.json: a card for each emulator and for the tracks."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from starsweep.bands import System
+from starsweep.errors import StarsweepError
+from starsweep.files import atomic_path, require_file, require_version, sha256
+from starsweep.models.domain import Domain
+from starsweep.schema import Schema
+from starsweep.wavelengths import Medium
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+
+
+class StoredFile(Schema):
+    """A file in the model set's own folder."""
+
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    sha256: str
+
+    @classmethod
+    def describe(cls, path: Path) -> Self:
+        return cls(name=path.name, sha256=sha256(path))
+
+    def verified_path(self, folder: Path) -> Path:
+        path = folder / self.name
+        require_file(path)
+        if sha256(path) != self.sha256:
+            raise StarsweepError(f"{path}: damaged, as its SHA-256 is not the one in {FILE_NAME}")
+        return path
+
+
+class Credit(Schema):
+    """Published data that a model was made from."""
+
+    source: str
+    sha256: str
+    credit: str
+
+
+class Errors(Schema):
+    """Absolute errors on the test set, in normalised flux or magnitudes."""
+
+    median: float
+    mean: float
+    p99: float
+
+
+class Card(Schema):
+    file: StoredFile
+    recipe: dict[str, Any]
+    sources: tuple[Credit, ...]
+    notes: tuple[str, ...] = ()
+
+
+class EmulatorCard(Card):
+    """The graph takes `labels`, float32 of shape (batch, labels), in physical units."""
+
+    labels: dict[str, str]  # name → unit, in the order of the graph's columns
+    domain: Domain
+    holdout: Errors
+
+
+class SpectrumCard(EmulatorCard):
+    """`file` gives `flux` (batch, pixels) = `coefficients` (batch, k) @ `basis` (k, pixels).
+
+    It also gives `wavelength` (pixels,): Å, float64, even in ln λ. `coefficient_file` is the
+    same network with `coefficients` as its only output, which spares a fit the product.
+    """
+
+    coefficient_file: StoredFile
+    window: tuple[float, float]  # Å
+    medium: Medium
+    resolution: float  # λ / FWHM
+
+
+class BandCard(Schema):
+    system: System
+    wavelength: float  # Å, effective
+    zero_point: float  # Jy at magnitude 0
+
+
+class PhotometryCard(EmulatorCard):
+    """`file` gives `corrections` (batch, bands): bolometric corrections, extinction included."""
+
+    bands: dict[str, BandCard]  # in the order of the graph's columns
+
+
+class Manifest(Schema):
+    format_version: int = FORMAT_VERSION
+    name: str
+    made_by: str  # Starsweep's version
+    spectra: dict[str, SpectrumCard]
+    photometry: PhotometryCard
+    tracks: Card
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / FILE_NAME
+        if not path.is_file():
+            raise StarsweepError(f"{folder}: not a model set, as it has no {FILE_NAME}")
+        try:
+            content = json.loads(path.read_bytes())
+            version = int(content["format_version"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise StarsweepError(f"{path}: not a model set's manifest ({error})") from error
+        require_version(path, version, FORMAT_VERSION)
+        return cls.parse(content, path)
+
+    def save(self, folder: Path) -> None:
+        with atomic_path(folder / FILE_NAME) as temporary:
+            temporary.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

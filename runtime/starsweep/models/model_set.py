@@ -1,0 +1,51 @@
+"""A folder of emulators and tracks, each loaded when it is first used."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import starsweep_checkpoints
+from starsweep.models.emulators import PhotometryEmulator, SpectrumEmulator
+from starsweep.models.manifest import Manifest
+from starsweep.models.tracks import Tracks
+
+SHIPPED = Path(starsweep_checkpoints.__file__).parent / "default"
+
+
+class ModelSet:
+    """The models in `folder`; by default, those that came with the package."""
+
+    def __init__(self, folder: str | Path = SHIPPED) -> None:
+        self.folder = Path(folder)
+        self.manifest = Manifest.load(self.folder)
+
+    @cached_property
+    def spectra(self) -> dict[str, SpectrumEmulator]:
+        cards = self.manifest.spectra
+        return {name: SpectrumEmulator(card, self.folder) for name, card in cards.items()}
+
+    @cached_property
+    def photometry(self) -> PhotometryEmulator:
+        return PhotometryEmulator(self.manifest.photometry, self.folder)
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        return Tracks.load(self.manifest.tracks.file.verified_path(self.folder))
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """SHA-256 by file name, which says exactly what a result was fitted with."""
+        cards = (*self.manifest.spectra.values(), self.manifest.photometry, self.manifest.tracks)
+        return {card.file.name: card.file.sha256 for card in cards}
+
+
+@lru_cache(maxsize=4)
+def _loaded(folder: Path, manifest_text: str) -> ModelSet:
+    return ModelSet(folder)
+
+
+def load_models(models: ModelSet | str | Path | None = None) -> ModelSet:
+    """The model set in a folder (None for the shipped one), loaded once unless it changes."""
+    if isinstance(models, ModelSet):
+        return models
+    folder = SHIPPED if models is None else Path(models)
+    return _loaded(folder.resolve(), Manifest.load(folder).model_dump_json())

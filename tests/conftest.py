@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real observations, which is not part of the project."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("STARSWEEP_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip("real observations are absent: set STARSWEEP_TEST_DATA to their folder")
+    return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command in this process, giving its exit code, output and error output."""
+    from starsweep.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
