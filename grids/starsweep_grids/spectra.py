@@ -26,6 +26,13 @@ from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 FORMAT_VERSION = 1
 SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)
+NOTES = (
+    "Spectra are PySME's (Wehrhahn et al. 2023): LTE, plane-parallel and divided by the true "
+    "continuum, with no rotation or macroturbulence.",
+    "Solar abundances are those of Grevesse et al. (2007); α is O, Ne, Mg, Si, S, Ar, Ca and Ti.",
+    "The lines are as published, not calibrated. There are none of hydrogen and few of TiO, so "
+    "spectra under about 4000 K are poor.",
+)
 SYNTHESIS_STEP = 1.0  # km/s
 _PHYSICS_REVISION = 1  # Raise it when the synthesis changes, so that no old shard is reused.
 _SHARD_SIZE = 10

@@ -13,7 +13,7 @@ from starsweep.models.manifest import EmulatorCard, PhotometryCard, SpectrumCard
 Labels = Mapping[str, Array]
 
 
-def _session(path: Path) -> Any:
+def open_graph(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     # Batches are small, so threads would only spin; surveys run a process for each core.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -32,9 +32,9 @@ class SpectrumEmulator:
 
     def __init__(self, card: SpectrumCard, folder: Path) -> None:
         self.card = card
-        self._network = _session(card.coefficient_file.verified_path(folder))
+        self._network = open_graph(card.coefficient_file.verified_path(folder))
         centre = {name: np.array([np.mean(ends)]) for name, ends in card.domain.ranges.items()}
-        whole = _session(card.file.verified_path(folder))
+        whole = open_graph(card.file.verified_path(folder))
         self.basis: Array
         self.wavelength: Array
         self.basis, self.wavelength = whole.run(["basis", "wavelength"], _feed(card, centre))
@@ -53,7 +53,7 @@ class PhotometryEmulator:
     def __init__(self, card: PhotometryCard, folder: Path) -> None:
         self.card = card
         self.bands = tuple(card.bands)
-        self._network = _session(card.file.verified_path(folder))
+        self._network = open_graph(card.file.verified_path(folder))
 
     def corrections(self, labels: Labels) -> Array:
         """Magnitudes, shape (n, bands)."""

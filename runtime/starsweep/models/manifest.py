@@ -89,6 +89,7 @@ class PhotometryCard(EmulatorCard):
     """`file` gives `corrections` (batch, bands): bolometric corrections, extinction included."""
 
     bands: dict[str, BandCard]  # in the order of the graph's columns
+    band_holdout: dict[str, Errors] = Field(default_factory=dict)
 
 
 class Manifest(Schema):

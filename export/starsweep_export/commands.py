@@ -1,0 +1,47 @@
+"""`starsweep export` and `starsweep build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from starsweep.errors import needs_extra
+from starsweep_grids.commands import RecipePath, Workers
+
+Out = Annotated[Path, typer.Option(help="The folder of the model set.")]
+
+
+def _export(recipe_path: Path, out: Path, *, run: bool, workers: int | None = None) -> None:
+    with needs_extra("train"):
+        from starsweep_export.folder import require_destination
+        from starsweep_grids.recipe import Recipe
+        from starsweep_grids.stages import grid_stages, run_stages
+
+        # A bad recipe, a bad folder or a missing library must show before hours of synthesis.
+        recipe = Recipe.read(recipe_path)
+        require_destination(out)
+        from starsweep_export.model_set import export_model_set
+        from starsweep_train.stages import finished, training_stages
+
+        stages = grid_stages(recipe, workers=workers)
+        if run:
+            run_stages(stages.values())
+        grids = finished(stages, "grid")
+        stages = training_stages(recipe, grids)
+        if run:
+            run_stages(stages.values())
+        manifest = export_model_set(recipe, grids, finished(stages, "train"), out)
+    typer.echo(f"Wrote the model set to {out}. Absolute errors on the test sets:")
+    cards = {f"spectra {name} Å, in flux": card for name, card in manifest.spectra.items()}
+    for title, card in {**cards, "photometry, in mag": manifest.photometry}.items():
+        typer.echo(f"  {title}: " + ", ".join(f"{key} {value:.2g}" for key, value in card.holdout))
+
+
+def export(recipe_path: RecipePath, out: Out) -> None:
+    """Write a model set from a recipe's trained emulators."""
+    _export(recipe_path, out, run=False)
+
+
+def build(recipe_path: RecipePath, out: Out, workers: Workers = None) -> None:
+    """Make a model set from a recipe: grid, train and export. A rerun goes on where it stopped."""
+    _export(recipe_path, out, run=True, workers=workers)

@@ -1,0 +1,64 @@
+"""Writing into a model set's folder, which may hold an older set and the user's own files.
+
+Files are named by their content, so new ones never overwrite old ones, and the set changes at
+the one moment when its manifest is replaced.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from starsweep.errors import StarsweepError
+from starsweep.files import atomic_path, sha256
+from starsweep.models.manifest import FILE_NAME, Manifest, StoredFile
+
+
+def store(path: Path) -> StoredFile:
+    """Rename a newly made file by its content."""
+    return StoredFile.describe(path.rename(path.with_stem(f"{path.stem}-{sha256(path)[:12]}")))
+
+
+def _files(manifest: Manifest) -> set[StoredFile]:
+    spectra = manifest.spectra.values()
+    files = {card.file for card in (*spectra, manifest.photometry, manifest.tracks)}
+    return files | {card.coefficient_file for card in spectra}
+
+
+def _present_files(folder: Path) -> set[StoredFile]:
+    if not (folder / FILE_NAME).exists():
+        return set()
+    try:
+        return _files(Manifest.load(folder))
+    except StarsweepError as error:
+        raise StarsweepError(f"{error}; move that file away or choose another folder") from error
+
+
+def require_destination(folder: Path) -> None:
+    """Refuse a folder that cannot be written to, or whose manifest is not a model set's."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise StarsweepError(f"{nearest}: not a folder")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise StarsweepError(f"{folder}: cannot be written to ({error.strerror})") from error
+    _present_files(folder)
+
+
+def install(manifest: Manifest, source: Path, folder: Path) -> None:
+    """Copy a set's files from `source`, switch to its manifest, and remove the older set's."""
+    old, new = _present_files(folder), _files(manifest)
+    added = [folder / file.name for file in new if not (folder / file.name).exists()]
+    try:
+        for file in new:
+            with atomic_path(folder / file.name) as temporary:
+                shutil.copyfile(source / file.name, temporary)
+        manifest.save(folder)
+    except OSError:
+        for path in added:
+            path.unlink(missing_ok=True)
+        raise
+    for file in old - new:
+        path = folder / file.name
+        if path.is_file() and sha256(path) == file.sha256:
+            path.unlink()

@@ -1,0 +1,147 @@
+"""From grids and checkpoints to a model set: its graphs, and a card for each."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from starsweep.arrays import Array
+from starsweep.bands import BANDS
+from starsweep.models.emulators import open_graph
+from starsweep.models.manifest import (
+    BandCard,
+    Card,
+    Credit,
+    Errors,
+    Manifest,
+    PhotometryCard,
+    SpectrumCard,
+)
+from starsweep_export.folder import install, store
+from starsweep_export.graphs import WholeSpectrum, write_graph
+from starsweep_grids import photometry, photometry_recipe, spectra, spectrum_recipe
+from starsweep_grids.recipe import Recipe
+from starsweep_grids.sources import Source
+from starsweep_grids.subsets import Subset
+from starsweep_train.data import PhotometryData, SpectrumData
+from starsweep_train.modules import PhotometryModule, SpectrumModule
+
+_UNITS = {
+    "teff": "K",
+    "logg": "log10(cm/s2)",
+    "feh": "dex",
+    "afe": "dex",
+    "vmic": "km/s",
+    "av": "mag",
+    "rv": "",
+}
+_OPTICAL_FROM = 3000.0  # Å
+_HOLDOUT_NOTE = "holdout pools the optical and infrared bands; band_holdout has every band."
+
+
+def _credits(sources: Iterable[Source]) -> tuple[Credit, ...]:
+    return tuple(
+        Credit(source=f"{each.project} {each.version}", sha256=each.sha256, credit=each.credit)
+        for each in sources
+    )
+
+
+def _tables(recipe: Recipe, name: str) -> dict[str, Any]:
+    """The part of the recipe that made an emulator, laid out as in the recipe."""
+    return recipe.model_dump(mode="json", include={name: True, "training": {name}})
+
+
+def _residuals(graph: Path, output: str, labels: Tensor, truth: Tensor) -> Array:
+    """Of the exported graph, since that is what a fit runs."""
+    return np.asarray(
+        open_graph(graph).run([output], {"labels": labels.numpy()})[0] - truth.numpy()
+    )
+
+
+def _errors(residuals: Array) -> Errors:
+    size = np.abs(residuals)
+    median, p99 = np.percentile(size, [50, 99])
+    median, mean, p99 = (float(f"{value:.3g}") for value in (median, size.mean(), p99))
+    return Errors(median=median, mean=mean, p99=p99)
+
+
+def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) -> SpectrumCard:
+    data = SpectrumData(grid, recipe.training.spectra)
+    network = SpectrumModule.load(checkpoint).network
+    labels, flux = data.rows(Subset.TEST)
+    whole, coefficients = folder / "spectra.onnx", folder / "coefficients.onnx"
+    write_graph(WholeSpectrum(network, data.wavelength), WholeSpectrum.OUTPUTS, labels, whole)
+    write_graph(network, ["coefficients"], labels, coefficients)
+    return SpectrumCard(
+        holdout=_errors(_residuals(whole, "flux", labels, flux)),
+        file=store(whole),
+        coefficient_file=store(coefficients),
+        recipe=_tables(recipe, "spectra"),
+        sources=_credits(spectra.SOURCES),
+        notes=spectra.NOTES,
+        labels={name: _UNITS[name] for name in spectrum_recipe.LABELS},
+        domain=recipe.spectra.domain,
+        window=recipe.spectra.window,
+        medium=recipe.spectra.medium,
+        resolution=recipe.spectra.resolution,
+    )
+
+
+def _export_photometry(
+    recipe: Recipe, grid: Path, checkpoint: Path, folder: Path
+) -> PhotometryCard:
+    data = PhotometryData(grid, recipe.training.photometry)
+    labels, corrections = data.rows(Subset.TEST)
+    graph = folder / "photometry.onnx"
+    write_graph(PhotometryModule.load(checkpoint).network, ["corrections"], labels, graph)
+    residuals = _residuals(graph, "corrections", labels, corrections)
+    optical = data.wavelength > _OPTICAL_FROM
+    bands = zip(data.bands, data.wavelength.round(1), data.zero_point.round(3), strict=True)
+    return PhotometryCard(
+        file=store(graph),
+        recipe=_tables(recipe, "photometry"),
+        sources=_credits(photometry.SOURCES),
+        notes=(*photometry.NOTES, _HOLDOUT_NOTE) if optical.any() else photometry.NOTES,
+        labels={name: _UNITS[name] for name in photometry_recipe.LABELS},
+        domain=recipe.photometry.domain,
+        holdout=_errors(residuals[:, optical] if optical.any() else residuals),
+        band_holdout=dict(zip(data.bands, map(_errors, residuals.T), strict=True)),
+        bands={
+            band: BandCard(system=BANDS[band].system, wavelength=wavelength, zero_point=zero_point)
+            for band, wavelength, zero_point in bands
+        },
+    )
+
+
+def _export_tracks(recipe: Recipe, table: Path, folder: Path) -> Card:
+    return Card(
+        file=store(shutil.copyfile(table, folder / "tracks.h5")),
+        recipe=recipe.model_dump(mode="json", include={"tracks"}),
+        sources=_credits(recipe.tracks.sources),
+        notes=recipe.tracks.notes,
+    )
+
+
+def export_model_set(
+    recipe: Recipe, grids: Mapping[str, Path], checkpoints: Mapping[str, Path], out: Path
+) -> Manifest:
+    """Write a model set into `out`. The files of the stages are keyed by the recipe's tables."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        spectrum = _export_spectra(recipe, grids["spectra"], checkpoints["spectra"], folder)
+        manifest = Manifest(
+            name=recipe.name,
+            made_by=version("starsweep"),
+            spectra={"{:g}-{:g}".format(*spectrum.window): spectrum},
+            photometry=_export_photometry(
+                recipe, grids["photometry"], checkpoints["photometry"], folder
+            ),
+            tracks=_export_tracks(recipe, grids["tracks"], folder),
+        )
+        install(manifest, folder, out)
+    return manifest

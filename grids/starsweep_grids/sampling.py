@@ -1,0 +1,38 @@
+"""Labels that fill a domain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import qmc
+
+from starsweep.arrays import Array
+from starsweep.models.domain import Domain
+
+# Metal-rich spectra have more structure to learn, and most stars are metal-rich.
+_FEH_CROWDING = 1.6
+# Most stars are little reddened.
+_AV_CROWDING = 2.0
+
+
+def sobol_labels(domain: Domain, names: Sequence[str], count: int, seed: int) -> Array:
+    """Sobol points, shape (count, names), even in log Teff. A larger count only appends points."""
+    points = qmc.Sobol(len(names), rng=seed).random_base2((count - 1).bit_length())[:count]
+    unit = dict(zip(names, points.T, strict=True))
+    unit["feh"] = 1 - unit["feh"] ** _FEH_CROWDING
+    if "av" in unit:
+        unit["av"] = unit["av"] ** _AV_CROWDING
+    labels = {name: low + unit[name] * (high - low) for name, (low, high) in domain.ranges.items()}
+    coolest, hottest = domain.ranges["teff"]
+    labels["teff"] = coolest * (hottest / coolest) ** unit["teff"]
+    lowest, highest = domain.logg_limits(labels["teff"])
+    labels["logg"] = lowest + unit["logg"] * (highest - lowest)
+    return np.column_stack([labels[name] for name in names])
+
+
+def require_ranges(domain: Domain, limits: dict[str, tuple[float, float]]) -> None:
+    """For a recipe's validator: the domain has exactly these labels, within these limits."""
+    if set(domain.ranges) != set(limits):
+        raise ValueError(f"domain.ranges needs exactly these labels: {', '.join(limits)}")
+    for name, (low, high) in limits.items():
+        if domain.ranges[name][0] < low or domain.ranges[name][1] > high:
+            raise ValueError(f"the range of {name} must lie within {low:g} to {high:g}")

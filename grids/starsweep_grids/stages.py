@@ -1,0 +1,83 @@
+"""Stages of a build. Each leaves one file in the cache, named by all that goes into it."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from starsweep.files import atomic_path, sha256
+from starsweep_grids import photometry, sources, spectra, tracks
+from starsweep_grids.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`make` writes the file atomically, so one that exists is complete. `inputs` is JSON."""
+
+    name: str
+    inputs: object
+    make: Callable[[Path], None]
+
+    @property
+    def path(self) -> Path:
+        key = hashlib.sha256(json.dumps(self.inputs, sort_keys=True).encode()).hexdigest()
+        return sources.cache_folder() / "stages" / key[:16] / self.name
+
+    def run(self) -> Path:
+        finished = self.path.exists()
+        print(f"{'Reusing' if finished else 'Making'} {self.path}", file=sys.stderr)
+        if not finished:
+            self.make(self.path)
+        return self.path
+
+
+def run_stages(stages: Iterable[Stage], copy_to: Path | None = None) -> None:
+    for stage in stages:
+        path = stage.run()
+        if copy_to is not None:
+            with atomic_path(copy_to / stage.name) as temporary:
+                shutil.copyfile(path, temporary)
+
+
+def _all_cores() -> int:
+    """Those that this process may use, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _pins(*libraries: str) -> list[str]:
+    """What a grid depends on besides its recipe. This package's code pins the sources too.
+
+    Any change to the code remakes the grids, which is quick: the shards of spectra are kept
+    apart, and a grid that comes out the same is not trained on again.
+    """
+    code = sorted(Path(__file__).parent.glob("*.py"))
+    return [*map(sha256, code), *map(version, ("starsweep", *libraries))]
+
+
+def grid_stages(recipe: Recipe, *, workers: int | None = None) -> dict[str, Stage]:
+    """By the name of the recipe's table, the quick ones first so that they fail early."""
+    tables = recipe.model_dump(mode="json")
+    return {
+        "tracks": Stage(
+            "tracks.h5",
+            [tables["tracks"], _pins()],
+            lambda path: tracks.build_track_table(recipe.tracks, path),
+        ),
+        "photometry": Stage(
+            "photometry.h5",
+            [tables["photometry"], _pins("astro-sedpy", "dust-extinction")],
+            lambda path: photometry.build_photometry_grid(recipe.photometry, path),
+        ),
+        "spectra": Stage(
+            "spectra.h5",
+            [tables["spectra"], _pins("pysme-astro")],
+            lambda path: spectra.build_spectrum_grid(
+                recipe.spectra, path, workers=workers or _all_cores()
+            ),
+        ),
+    }
