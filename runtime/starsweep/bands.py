@@ -1,6 +1,9 @@
 """Photometric bands: their names, magnitude systems and the least error that a fit believes."""
 
+import re
 from typing import Literal, NamedTuple
+
+from starsweep.errors import StarsweepError
 
 System = Literal["AB", "Vega"]
 
@@ -31,7 +34,72 @@ BANDS = {
 }
 UNKNOWN_BAND_FLOOR = 0.05
 
+# Recognised by name, so that a model set that has them can use them.
+_OTHER_BANDS = (
+    *("TESS", "Kepler_Kp", "Kepler_D51", "Hipparcos_Hp", "PS_w", "PS_open"),
+    *(f"DECam_{name}" for name in "ugrizY"),
+    *(f"UKIDSS_{name}" for name in "ZYJHK"),
+)
+_SYSTEM_SPELLINGS = {
+    "GaiaDR3": "gaia gaiaedr3",
+    "GaiaDR2": "gaiamaw gaiadr2rev",
+    "2MASS": "twomass tmass",
+    "WISE": "allwise",
+    "PS": "ps1 panstarrs panstarrs1",
+    "SDSS": "sloan",
+    "Bessell": "bessel johnson cousins",
+    "Tycho": "tycho2",
+}
+# MIST's and the archives' own names, with {} for the filter.
+_ARCHIVE_SPELLINGS = {
+    "GaiaDR3": "gaia{}edr3 gaia{}dr3 phot{}mean",
+    "GaiaDR2": "gaia{}dr2 gaia{}dr2rev gaia{}maw gaia{}mawb gaia{}mawf gaiamaw{}b gaiamaw{}f",
+    "2MASS": "{}m {}m2mass",
+    "WISE": "{} {}mpro",
+    "PS": "{}meanpsf",
+    "SDSS": "sdss{}0 psfmag{}",
+    "Tycho": "{}t",
+    "GALEX": "{}",
+}
+
+
+def _key(name: str) -> str:
+    """What is left of a band's name without letter case, punctuation or a closing 'mag'."""
+    return re.sub(r"[\W_]|mag(nitude)?\W*$", "", name.lower())
+
+
+def _spellings(band: str) -> list[str]:
+    system, _, name = band.partition("_")
+    systems = [system, *_SYSTEM_SPELLINGS.get(system, "").split()]
+    forms = [form for word in systems for form in (word + "{}", "{}" + word)]
+    forms += _ARCHIVE_SPELLINGS.get(system, "").split() if band in BANDS else []
+    names = ["Ks", "K"] if name == "Ks" else [name]
+    return [_key(form.format(name)) for form in forms for name in names]
+
+
+_BY_SPELLING = {key: band for band in (*BANDS, *_OTHER_BANDS) for key in _spellings(band)}
+
+
+def known_band(name: str) -> str | None:
+    """Starsweep's name for a band in any of its common spellings, or None."""
+    return _BY_SPELLING.get(_key(name))
+
 
 def canonical_band(name: str) -> str:
     """Starsweep's name for a band. A name that it does not know is returned as it is."""
-    return {known.lower(): known for known in BANDS}.get(name.lower(), name)
+    return known_band(name) or name
+
+
+def candidate_bands(name: str) -> list[str]:
+    """The bands that a filter with no system, such as 'V', could be. Empty for any other name."""
+    if known_band(name) or not (key := _key(name)):
+        return []
+    filters = {"k", "ks"} if key in {"k", "ks"} else {key}
+    return [band for band in (*BANDS, *_OTHER_BANDS) if band.partition("_")[2].lower() in filters]
+
+
+def unambiguous_band(name: str) -> str:
+    """As `canonical_band`, but a filter with no system is refused."""
+    if candidates := candidate_bands(name):
+        raise StarsweepError(f"the band '{name}' names no system: use {' or '.join(candidates)}")
+    return canonical_band(name)
