@@ -1,0 +1,230 @@
+"""File formats, told by their first bytes, and the tables in each."""
+
+import gzip
+import io
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from starsweep.errors import StarsweepError, needs_extra
+from starsweep.files import require_file
+from starsweep.readers.table import Table, capitals, from_astropy, plain, yaml_header
+from starsweep.readers.text import read_text
+
+MOST_BYTES = 4 * 2**30  # of text, and of anything once it is unzipped
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Start every error from the block with `source`, including a library's on a damaged file."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # real files break the FITS and VO standards freely
+            yield
+    except StarsweepError as error:
+        raise StarsweepError(f"{source}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise StarsweepError(
+            f"{source}: not FITS, HDF5, VOTable, Parquet or UTF-8 text; save text as UTF-8"
+        ) from error
+    except (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError) as error:
+        cause = " ".join(str(error).split())
+        raise StarsweepError(f"{source}: cannot be read; is it damaged? ({cause})") from error
+
+
+def _is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _open(path: Path) -> IO[bytes]:
+    if not _is_gzipped(path):
+        return path.open("rb")
+    content = io.BytesIO()
+    with gzip.open(path) as file:
+        while block := file.read(2**24):
+            content.write(block)
+            _require_size(content.tell())
+    content.seek(0)
+    return content
+
+
+def _require_size(size: int) -> None:
+    if size > MOST_BYTES:
+        limit = MOST_BYTES // 2**30
+        raise StarsweepError(f"over the limit of {limit} GiB; split it, or use uncompressed FITS")
+
+
+def existing(path: str | Path) -> Path:
+    path = Path(path).expanduser()
+    require_file(path)
+    return path
+
+
+def file_format(path: Path) -> str:
+    with gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise StarsweepError("a workbook or zip archive; save the table as CSV, or unpack it")
+    if start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
+        if b"<VOTABLE" not in start:
+            raise StarsweepError("a web page or other markup, not data; did a download fail?")
+        return "VOTable"
+    marks = {b"SIMPLE  =": "FITS", b"\x89HDF": "HDF5", b"PAR1": "Parquet"}
+    found = next((name for mark, name in marks.items() if start.startswith(mark)), "text")
+    is_header_as_text = found == "FITS" and b"\n" in start[:82]
+    return "text" if is_header_as_text else found
+
+
+@contextmanager
+def open_fits(path: Path) -> Iterator[Any]:
+    from astropy.io import fits
+
+    with _open(path) as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        try:
+            with fits.open(file, lazy_load_hdus=False) as hdus:
+                end = hdus[-1].fileinfo()
+                if size <= end["datLoc"] + end["datSpan"] - 2880:
+                    raise StarsweepError("the file is cut short")
+                if size >= end["datLoc"] + end["datSpan"] + 80 and _starts_header(file, end):
+                    raise StarsweepError("the file is cut short, inside a header")
+                yield hdus
+        except fits.VerifyError as error:
+            raise StarsweepError(f"a damaged FITS header ({str(error).strip()})") from error
+
+
+def _starts_header(file: IO[bytes], last: dict[str, int]) -> bool:
+    file.seek(last["datLoc"] + last["datSpan"])
+    return file.read(8) == b"XTENSION"
+
+
+def fits_meta(*headers: Any) -> dict[str, Any]:
+    """The keywords of headers; later ones override earlier ones. A damaged card is left out."""
+    from astropy.io.fits import VerifyError
+
+    meta = {}
+    for card in (card for header in headers for card in header.cards):
+        try:
+            meta[card.keyword.upper()] = card.value
+        except VerifyError:
+            continue
+    return meta
+
+
+def fits_tables(hdus: Any) -> list[Table]:
+    tables = []
+    for index, hdu in enumerate(hdus):
+        if hdu.is_image or not hasattr(hdu, "columns") or hdu.data is None:
+            continue
+        columns = {column.name: np.asarray(hdu.data[column.name]) for column in hdu.columns}
+        for column in hdu.columns:
+            if isinstance(column.null, int):
+                columns[column.name] = np.ma.masked_equal(columns[column.name], column.null)
+        units = {column.name: column.unit or "" for column in hdu.columns}
+        meta = fits_meta(hdus[0].header, hdu.header)
+        tables.append(Table(columns, units, meta, hdu.name or f"extension {index}"))
+    return tables
+
+
+def _fits(path: Path) -> list[Table]:
+    with open_fits(path) as hdus:
+        return fits_tables(hdus)
+
+
+def _votable(path: Path) -> list[Table]:
+    from astropy.io import votable
+
+    with _open(path) as file:
+        content = file.read(MOST_BYTES + 1)
+    _require_size(len(content))
+    # astropy would fetch the address, and a file of data should not reach the network.
+    if b"STREAM" in content and any(
+        b"href" in s.partition(b">")[0] for s in content.split(b"STREAM")
+    ):
+        raise StarsweepError("its data are in another file; save it as a self-contained VOTable")
+    tables = []
+    for element in votable.parse(io.BytesIO(content), verify="ignore").iter_tables():
+        table = from_astropy(element.to_table(use_names_over_ids=True))
+        meta = capitals({parameter.name: parameter.value for parameter in element.params})
+        meta |= {f"TUCD{count}": field.ucd or "" for count, field in enumerate(element.fields, 1)}
+        tables.append(Table(table.columns, table.units, meta, element.name or ""))
+    return tables
+
+
+def _hdf5_group(group: Any, inherited: dict[str, Any]) -> Iterator[Table]:
+    """Each compound dataset is a table, and so are a group's plain datasets together."""
+    import h5py
+
+    meta = inherited | capitals({name: plain(value) for name, value in group.attrs.items()})
+    own = [name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink)]
+    datasets = {name: group[name] for name in own if isinstance(group[name], h5py.Dataset)}
+    _require_size(sum(dataset.nbytes for dataset in datasets.values()))
+    meta |= capitals({name: plain(item[()]) for name, item in datasets.items() if not item.shape})
+    columns, units = {}, {}
+    for name, dataset in datasets.items():
+        if dataset.dtype.names:
+            described = datasets.get(f"{name}.__table_column_meta__")
+            header = ({}, {}) if described is None else yaml_header(described.asstr("utf-8")[:])
+            stated = meta | capitals({k: plain(v) for k, v in dataset.attrs.items()}) | header[1]
+            rows = dataset[:]
+            yield Table({field: rows[field] for field in rows.dtype.names}, header[0], stated, name)
+        elif dataset.shape and not name.endswith("__table_column_meta__"):
+            columns[name] = dataset[:]
+            units[name] = str(plain(dataset.attrs.get("unit", dataset.attrs.get("units"))))
+    if columns:
+        yield Table(columns, units, meta, group.name.strip("/"))
+    for name in own:
+        if isinstance(group[name], h5py.Group) and group.name.count("/") < 8:
+            yield from _hdf5_group(group[name], meta)
+
+
+def _hdf5(path: Path) -> list[Table]:
+    import h5py
+
+    with _open(path) as source, h5py.File(source) as file:
+        return list(_hdf5_group(file, {}))
+
+
+def _parquet(path: Path) -> list[Table]:
+    with needs_extra("parquet"):
+        import pyarrow
+        from pyarrow import parquet
+
+    with _open(path) as file:
+        content = parquet.ParquetFile(file).read(use_threads=False)
+    columns = {}
+    for name, column in zip(content.column_names, content.columns, strict=True):
+        if pyarrow.types.is_integer(column.type) and column.null_count:
+            column = column.cast(pyarrow.string())  # as floats, long IDs would lose digits
+        columns[name] = column.to_numpy(zero_copy_only=False)
+    described = (content.schema.metadata or {}).get(b"table_meta_yaml")
+    header = yaml_header(described.decode().splitlines()) if described else ({}, {})
+    return [Table(columns, header[0], header[1])]
+
+
+_BINARY: dict[str, Callable[[Path], list[Table]]] = {
+    "FITS": _fits,
+    "VOTable": _votable,
+    "HDF5": _hdf5,
+    "Parquet": _parquet,
+}
+
+
+def read_tables(path: Path, expected: Iterable[str] = ()) -> list[Table]:
+    """The tables in a file: at least one, with rows. `expected` are names that the user gave."""
+    if reader := _BINARY.get(file_format(path)):
+        tables = reader(path)
+    else:
+        _require_size(path.stat().st_size)
+        with io.TextIOWrapper(_open(path), encoding="utf-8-sig") as file:
+            tables = [read_text(file, expected)]
+    if not (tables := [table for table in tables if len(table)]):
+        raise StarsweepError("it holds no table with any rows")
+    return tables

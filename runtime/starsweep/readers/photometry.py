@@ -1,0 +1,63 @@
+"""Reading one star's magnitudes."""
+
+from pathlib import Path
+from typing import Any
+
+from starsweep.errors import StarsweepError
+from starsweep.readers import names
+from starsweep.readers.formats import existing, naming, read_tables
+from starsweep.readers.layout import find_layout
+from starsweep.readers.table import Table, from_astropy, number
+from starsweep.readers.text import TextTable
+from starsweep.star import Measurement, clean_photometry
+
+
+def read_photometry(path: str | Path) -> dict[str, Measurement]:
+    """{band: (magnitude, error)} from a table with a row for each band, or one catalogue row."""
+    path = existing(path)
+    with naming(path):
+        return table_photometry(read_tables(path)[0])
+
+
+def convert_table(table: Any) -> dict[str, Measurement]:
+    with naming("the photometry table"):
+        return table_photometry(from_astropy(table))
+
+
+def band_columns(table: Table) -> list[str]:
+    """The columns of band, magnitude and perhaps error. Empty if this is another kind of table."""
+    if not table.has_header:
+        return list(table.columns) if len(table.columns) in {2, 3} else []
+    band, magnitude = (names.find(table.columns, keys) for keys in (names.BAND, names.MAGNITUDE))
+    if not band or not magnitude:
+        return []
+    errors = [*names.error_keys(magnitude), *names.error_keys("mag"), *names.ERROR_KINDS, "dmag"]
+    kinds = names.error_keys(magnitude) | names.error_keys("mag") | names.ERROR_KINDS
+    error = names.find(table.columns, (key for key in errors if kinds.get(key, "sigma") == "sigma"))
+    return [band, magnitude, *([error] if error else [])]
+
+
+def table_photometry(table: Table) -> dict[str, Measurement]:
+    if columns := band_columns(table):
+        names.require_magnitudes(columns[1], table.unit(columns[1]))
+        return clean_photometry(_band(table, index, columns) for index in range(len(table)))
+    if len(table) == 1 and (layout := find_layout(table)).bands:
+        if fault := table.fault():
+            raise StarsweepError(fault)
+        return layout.photometry(layout.cells(table, 0))
+    raise StarsweepError(
+        "photometry needs the columns band, magnitude and error, with a row for each band, "
+        f"not {', '.join(table.columns)[:200]}"
+    )
+
+
+def _band(table: Table, index: int, columns: list[str]) -> tuple[str, list[float]]:
+    # A row may stop short, where a band has no error, but one that runs over has shifted.
+    if isinstance(table, TextTable) and table.widths.get(index, 0) > len(table.columns):
+        raise StarsweepError(table.fault(index))
+    band, magnitude, error, *_ = *table.row(index, columns), ""
+    what = f"{table.where(index)}: the"
+    values = [number(magnitude, f"{what} magnitude"), number(error, f"{what} error")]
+    if not str(band)[:1] or not any(map(str.isalpha, str(band))):
+        raise StarsweepError(f"{table.where(index)} does not start with a band's name")
+    return str(band), values

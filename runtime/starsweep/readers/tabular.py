@@ -1,0 +1,158 @@
+"""Spectra that are stored as tables, in any file format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.errors import StarsweepError
+from starsweep.readers import names
+from starsweep.readers.options import Place, SpectrumOptions
+from starsweep.readers.order import Order
+from starsweep.readers.table import Table, plain
+from starsweep.spectrum import LOWEST_RESOLUTION
+from starsweep.wavelengths import FWHM_PER_SIGMA
+
+_RVS_GRID = np.linspace(846, 870, 2401)  # nm
+_RVS_RESOLUTION = 11_500.0
+_SDSS_PIXEL = 1e-4 * np.log(10)  # in ln λ
+_SDSS_FIBRE_BITS = 16  # the lower bits of a mask describe the whole fibre
+
+
+def _choose(table: Table, place: Place, keys: Iterable[str], position: int = 0) -> str | None:
+    """The column that the user named, else the one with a usual name or the usual position."""
+    if str(place).lower() == "none" and place is not None:
+        return None
+    if place is not None:
+        return table.column_at(place)
+    if table.has_header:
+        return names.find(table.columns, keys)
+    return str(position) if 0 < position <= len(table.columns) <= 3 else None
+
+
+def _is_raw_rvs(table: Table) -> bool:
+    return {"source_id", "flux", "combined_transits"} <= set(map(str.lower, table.columns))
+
+
+def holds_spectrum(table: Table, options: SpectrumOptions) -> bool:
+    try:
+        wavelength = _choose(table, options.wavelength, names.WAVELENGTH, 1)
+        return bool(
+            _choose(table, options.flux, names.FLUX, 2) and (wavelength or _is_raw_rvs(table))
+        )
+    except StarsweepError:
+        return False
+
+
+def table_orders(tables: Sequence[Table], options: SpectrumOptions) -> list[Order]:
+    """The spectra in a file's tables. Where there are coadds, their exposures are not repeated."""
+    spectra = [table for table in tables if holds_spectrum(table, options)]
+    if not spectra:
+        _choose(tables[0], options.wavelength, names.WAVELENGTH)  # these raise a closer cause
+        _choose(tables[0], options.flux, names.FLUX)
+        raise StarsweepError(
+            f"cannot tell the wavelength and flux among the columns {_listed(tables[0])}: "
+            "set wavelength, flux and error to their names or numbers"
+        )
+    coadds = [table for table in spectra if table.label.upper().startswith("COADD")]
+    chosen = coadds if coadds and not isinstance(options.order, str) else spectra
+    return [order for table in chosen for order in _split(table, _whole(table, options))]
+
+
+def _listed(table: Table) -> str:
+    return ", ".join(list(table.columns)[:12])[:200]
+
+
+def _whole(table: Table, options: SpectrumOptions) -> Order:
+    """All of a table as one order, whose arrays are (rows,), or (rows, pixels) for array cells."""
+    if fault := table.fault():
+        raise StarsweepError(fault)
+    axis = _choose(table, options.wavelength, names.WAVELENGTH, 1)
+    flux = _choose(table, options.flux, names.FLUX, 2) or ""
+    kinds = names.error_keys(flux) | names.ERROR_KINDS | names.error_keys("flux")
+    error = _choose(table, options.error, kinds, 3 if flux == "2" else 0)
+    order = Order(
+        wavelength=table.numbers(axis) if axis else _RVS_GRID,
+        flux=table.numbers(flux),
+        error=table.numbers(error) if error else None,
+        error_kind=kinds.get(names.key(error or ""), "sigma"),
+        mask=_mask(table, options),
+        resolution=_resolution(table),
+        meta=table.meta,
+        label=table.label,
+        **(_axis_description(table, axis) if axis else {"unit": "nm"}),
+    )
+    return order
+
+
+def _axis_description(table: Table, axis: str) -> dict[str, Any]:
+    name, unit = names.key(axis), table.unit(axis)
+    words = set(unit.lower().replace(",", " ").split())
+    unit = " ".join(w for w in unit.replace(",", " ").split() if w.lower() not in {"air", "vacuum"})
+    ucd = str(table.meta.get(f"TUCD{list(table.columns).index(axis) + 1}"))
+    is_air = name in names.AIR or "air" in words or "obs.atmos" in ucd
+    is_vacuum = name in names.VACUUM or "vacuum" in words
+    return {
+        "unit": "log10" if name in names.LOG10 else "ln" if name in names.LN else unit,
+        "medium": "air" if is_air else "vacuum" if is_vacuum else None,
+    }
+
+
+def checked_mask(mask: Array, name: str, options: SpectrumOptions) -> Array:
+    """Programs disagree on what a 1 in 'mask' means, so one that marks most pixels is queried."""
+    if names.key(name) == "mask" and not options.mask_marks and np.mean(np.abs(mask) > 0) > 0.5:
+        raise StarsweepError(f"'{name}' marks most pixels: set mask_marks to good or bad")
+    return mask
+
+
+def _mask(table: Table, options: SpectrumOptions) -> Array | None:
+    if not (name := _choose(table, options.mask, names.MASK)):
+        return None
+    mask = checked_mask(table.numbers(name), name, options)
+    return mask // 2**_SDSS_FIBRE_BITS if names.find(table.columns, ["wdisp"]) else mask
+
+
+def _resolution(table: Table) -> Array | None:
+    if sigma := names.find(table.columns, ["wdisp"]):
+        resolution: Array = 1 / (FWHM_PER_SIGMA * _SDSS_PIXEL * table.numbers(sigma))
+        return resolution
+    name = names.find(table.columns, names.RESOLUTION)
+    return (
+        table.numbers(name) if name and np.any(table.numbers(name) >= LOWEST_RESOLUTION) else None
+    )
+
+
+def _split(table: Table, whole: Order) -> Iterator[Order]:
+    """An order for each row of arrays, or for each value in columns of orders and of stars."""
+    target, order = (names.find(table.columns, keys) for keys in (names.TARGET, names.ORDER))
+    rows = len(whole.flux)
+    stated = str(table.meta.get("SOURCE_ID") or table.meta.get("SOURCEID") or "")
+    targets = [str(plain(cell)) for cell in table.columns[target]] if target else [stated] * rows
+    groups: dict[tuple[str, str], Any] = {}
+    if whole.flux.ndim == 2:
+        labels = [f"{whole.label} row {row + 1}".strip() for row in range(rows)]
+        groups = {
+            (targets[row], labels[row] if rows > 1 else whole.label): row for row in range(rows)
+        }
+    elif target or order:
+        labels = [f"order {plain(c)}" for c in table.columns[order]] if order else [""] * rows
+        for row, group in enumerate(zip(targets, labels, strict=True)):
+            groups.setdefault(group, []).append(row)
+    else:
+        groups = {(stated, whole.label): slice(None)}
+    for (star, label), where in groups.items():
+        arrays = {
+            name: value[where] if value.ndim == whole.flux.ndim else value
+            for name, value in vars(whole).items()
+            if isinstance(value, np.ndarray)
+        }
+        yield _as_gaia_rvs(replace(whole, **arrays, target=star, label=label))  # type: ignore[arg-type]
+
+
+def _as_gaia_rvs(order: Order) -> Order:
+    """Gaia's mean RVS spectra are known by their grid; their files state nothing else."""
+    if order.wavelength.shape != _RVS_GRID.shape or not np.allclose(order.wavelength, _RVS_GRID):
+        return order
+    return replace(order, unit="nm", medium="vacuum", frame="rest", resolution=_RVS_RESOLUTION)

@@ -1,0 +1,229 @@
+"""Text tables as people and spreadsheets save them: CSV, ECSV and columns between spaces.
+
+A row is kept as one string and split on demand, so that a million fit in memory, long IDs stay
+text, and a bad cell troubles only whoever reads it.
+"""
+
+import csv
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
+
+from starsweep.errors import StarsweepError
+from starsweep.readers.names import ANGSTROMS_PER, is_known, key
+from starsweep.readers.table import Table, capitals, yaml_header
+
+_JOIN = "\x1f"
+_SAMPLE_LINES = 3000  # the header must be among these
+_COMMENT = ("#", "```")
+_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|nan")
+_COMMA_NUMBER = re.compile(rf"(?i)(?<![^{_JOIN}])([-+−]?\d+),(\d+(?:e[-+]?\d+)?)(?![^{_JOIN}])")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_BLANK = re.compile(rf"[-=:\s{_JOIN}]*")
+_PROSE = {"and", "in", "vs", "versus", "of", "the", "is", "are", "then", "with", "for", "against"}
+_UNITS = {*ANGSTROMS_PER, "mag", "mas", "deg", "k", "kms", "dex", "pc", "kpc", "unit", "units"}
+
+Row = tuple[int, list[str]]  # line number, cells
+
+
+@dataclass(frozen=True)
+class _Columns(Mapping[str, list[str]]):
+    places: dict[str, int]
+    rows: list[str]
+
+    def __getitem__(self, name: str) -> list[str]:
+        place = self.places[name]
+        padding = _JOIN * place
+        return [(row + padding).split(_JOIN, place + 1)[place].strip() for row in self.rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+@dataclass(frozen=True)
+class TextTable(Table):
+    columns: _Columns
+    lines: Sequence[int] = ()
+    widths: Mapping[int, int] = field(default_factory=dict)  # of rows that do not fit the header
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, index: int) -> str:
+        return f"line {self.lines[index]}"
+
+    def row(self, index: int, names: Sequence[str]) -> list[Any]:
+        cells = self.columns.rows[index].split(_JOIN) + [""] * len(self.columns)
+        return [cells[self.columns.places[name]].strip() for name in names]
+
+    def fault(self, index: int | None = None) -> str:
+        index = next(iter(self.widths), None) if index is None else index
+        if index is None or index not in self.widths:
+            return ""
+        return f"{self.where(index)} has {self.widths[index]} cells, not {len(self.columns)}"
+
+
+def _split(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+    """Every line's cells. A comment has none."""
+    if separator == " ":
+        lines = (" ".join(line.partition(" #")[0].split()) for line in lines)
+    lines = ("" if line.lstrip().startswith(_COMMENT) else line for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first_line
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise StarsweepError(f"line {line} has a stray quotation mark ({error})") from error
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """The cells of one line of the sample, where a stray quotation mark does no harm."""
+    line = " ".join(line.partition(" #")[0].split()) if separator == " " else line
+    cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _separator(lines: list[str]) -> str:
+    """The first separator that most lines have outside quotation marks."""
+    bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
+    found = next((s for s in "\t;|," if 2 * sum(s in line for line in bare) > len(bare)), " ")
+    # Tabs that only line columns up, alone or among spaces, are uneven or hold several numbers.
+    cells = [line.rstrip("\n").split("\t") for line in bare[len(bare) // 2 :]]
+    crowded = any(re.fullmatch(r"\S+( +-?\d*\.\d+)+", c.strip()) for row in cells for c in row[1:])
+    uneven = len({len(row) for row in cells}) > 1 and any("" in row[:-1] for row in cells)
+    if found == "\t" and (crowded or uneven):
+        return " "
+    is_one_column = found == " " and not any(_NUMBER.search(line.split()[-1][:1]) for line in bare)
+    return "," if is_one_column and len(bare[0].split()) == 1 else found
+
+
+def _header_cells(line: str, separator: str, width: int) -> list[str]:
+    text = line.lstrip("# ").strip("\n")
+    for mark in (separator, " ", ","):
+        cells = _cells(text, mark)
+        if mark == " " and len(cells) != width:  # a unit in brackets belongs to the name before it
+            cells = re.findall(r"\S+(?: +(?:\([^)]*\)|\[[^]]*\]))?", text)
+        if len(cells) == width:
+            return cells
+    return _cells(text, separator)
+
+
+def _find_header(
+    sample: list[str], separator: str, width: int, expected: set[str]
+) -> tuple[int, list[str]]:
+    """The index of the first line below the header, and the names; none if there is no header."""
+    best: tuple[tuple[int, int], int, list[str]] = ((0, 0), 0, [])
+    first_data, data_rows = None, 0
+    for index, line in enumerate(sample):
+        cells = _header_cells(line, separator, width)
+        is_comment = line.lstrip().startswith(_COMMENT)
+        if any(map(_NUMBER.fullmatch, cells)):
+            if not is_comment and _NUMBER.fullmatch(cells[:2][-1]) and first_data is None:
+                first_data = index
+            if (data_rows := data_rows + (not is_comment)) > 30:
+                break
+            continue
+        known = sum(is_known(cell) or key(cell) in expected for cell in cells)
+        fits = len(cells) == width
+        if is_comment and not (fits and known > 1 and _PROSE.isdisjoint(map(str.lower, cells))):
+            continue
+        is_prose = not _PROSE.isdisjoint(map(str.lower, cells)) and separator == " "
+        if is_prose or (not fits and known < 2) or (known < 2 and first_data is not None):
+            continue
+        if (score := (known, (not is_comment) + all(cells))) > best[0]:
+            best = (score, index + 1, cells)
+    return (best[1], best[2]) if best[2] else (first_data or 0, [])
+
+
+def _has_decimal_commas(rows: list[list[str]]) -> bool:
+    """True only if no number has a point, and some comma cannot be marking thousands."""
+    numbers = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
+    sure = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in numbers)
+    return sure and not any("." in cell for cell in numbers)
+
+
+def _is_units_row(cells: list[str]) -> bool:
+    words = [re.sub(r"\W", "", cell.lower()) for cell in cells]
+    has_unit = any(word in _UNITS for word in words if word not in {"a", "k"} or len(words) < 5)
+    return has_unit and not any(map(_NUMBER.fullmatch, cells))
+
+
+def _stated(lines: Iterable[str]) -> dict[str, Any]:
+    """Lines above the table such as '# medium = air'."""
+    pairs = (
+        re.fullmatch(r"[#\s]*([\w-]+)\s*[=:]\s*'?([^\s',;]+)'?[\s,;]*", line) for line in lines
+    )
+    return capitals({pair[1]: pair[2] for pair in pairs if pair})
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A repeated name gains spaces, so that it is refused only by a reader that needs it."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for count, name in enumerate(names, 1):
+        distinct.append((name or f"column {count}") + " " * seen[name])
+        seen[name] += bool(name)
+    return distinct
+
+
+def read_text(file: Iterator[str], expected: Iterable[str] = ()) -> TextTable:
+    """Read lines of text. `expected` are column names that the user has given."""
+    sample = list(islice(file, _SAMPLE_LINES))
+    units: dict[str, str] = {}
+    meta: dict[str, Any] = {}
+    filled = [line for line in sample if line.strip() and not line.lstrip().startswith(_COMMENT)]
+    if not filled:
+        raise StarsweepError("the file is empty")
+    if sample[0].startswith("# %ECSV"):
+        start = sample.index(filled[0]) + 1
+        described = [line[2:].rstrip() for line in sample[1:start] if line.startswith("# ")]
+        units, meta, header = yaml_header(described)
+        separator = header.get("delimiter", " ")
+        names = _cells(filled[0], separator)
+    else:
+        separator = _separator(filled[:200])
+        counts = Counter(len(_cells(line, separator)) for line in reversed(filled[:200]))
+        width = counts.most_common(1)[0][0]
+        start, names = _find_header(sample, separator, width, set(map(key, expected)))
+        meta = _stated(sample[:start])
+    has_header = bool(names)
+    body = [_cells(line, separator) for line in sample[start : start + 200] if line[0] != "#"]
+    names = names or [str(count + 1) for count in range(max(map(_filled_width, body), default=0))]
+    names = _distinct(names[: _filled_width(names)])
+    if has_header and body and _is_units_row(body[0]):
+        units = {n: unit.strip("()[]-") for n, unit in zip(names, body[0], strict=False)}
+        start += 1
+    rows = _split(chain(sample[start:], file), separator, start + 1)
+    kept, lines, widths = _store(rows, len(names))
+    if separator != "," and _has_decimal_commas(body):
+        for index, row in enumerate(kept):
+            kept[index] = _COMMA_NUMBER.sub(r"\1.\2", row)
+    columns = _Columns({name: place for place, name in enumerate(names)}, kept)
+    return TextTable(columns, units, meta, "", has_header, lines, widths)
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((count for count, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _store(rows: Iterator[Row], width: int) -> tuple[list[str], Sequence[int], dict[int, int]]:
+    kept: list[str] = []
+    lines, widths = array("L"), {}
+    for line, cells in rows:
+        row = _JOIN.join(cells)
+        if _BLANK.fullmatch(row):
+            continue
+        if len(cells) < width or (len(cells) > width and _filled_width(cells) > width):
+            widths[len(kept)] = len(cells)
+        kept.append(row)
+        lines.append(line)
+    return kept, lines, widths
