@@ -49,3 +49,8 @@ class Domain(Schema):
         for name, (first, last) in self.ranges.items():
             inside &= (labels[name] >= first) & (labels[name] <= last)
         return inside
+
+    def clip(self, labels: Mapping[str, Array]) -> dict[str, Array]:
+        """The labels, each moved to its nearest valid value."""
+        clipped = {name: np.clip(labels[name], *ends) for name, ends in self.ranges.items()}
+        return clipped | {"logg": np.clip(labels["logg"], *self.logg_limits(clipped["teff"]))}
