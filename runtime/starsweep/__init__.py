@@ -1,1 +1,20 @@
-"""Stellar parameters from spectra, photometry and parallaxes."""
+"""Stellar parameters from spectra, photometry and parallaxes.
+
+Each name is imported when it is first used, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from starsweep.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_") and name != "__all__":
+        raise AttributeError(name)
+    return getattr(import_module("starsweep.api"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))

@@ -1,5 +1,6 @@
 """The quantities that a fit reports, and that priors and measurements may name."""
 
+import re
 from typing import NamedTuple
 
 
@@ -32,3 +33,29 @@ QUANTITIES = {
     "delta_nu": Quantity("uHz", r"$\Delta\nu$"),
     "angular_diameter": Quantity("mas", "angular diameter"),
 }
+
+# Only some fits have these.
+OPTIONAL = {
+    "resolution": Quantity("", "resolving power"),
+    "mass_ratio": Quantity("", "mass ratio"),
+    "vrad_difference": Quantity("km / s", r"$\Delta v_\mathrm{rad}$"),
+}
+
+
+def untagged(name: str) -> str:
+    """A name without the number of its spectrum: `vrad` for `vrad_2`."""
+    return re.sub(r"^(vrad|vrad_difference|resolution)_\d+", r"\1", name)
+
+
+def describe(name: str) -> Quantity | None:
+    """Any quantity that a fit can have, such as `vrad_2` or `teff_secondary`."""
+    base = untagged(name).removesuffix("_secondary")
+    found = QUANTITIES.get(base) or OPTIONAL.get(base)
+    ending = name.removeprefix(base).replace("_", " ")
+    return found and found._replace(symbol=found.symbol + ending)
+
+
+def unit_of(column: str) -> str:
+    """Of a quantity, or of its `_p16` or `_p84`; empty if it has none."""
+    found = describe(column.removesuffix("_p16").removesuffix("_p84"))
+    return found.unit if found else ""

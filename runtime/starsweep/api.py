@@ -1,0 +1,49 @@
+"""The public names, which `import starsweep` offers."""
+
+from starsweep.errors import StarsweepError
+from starsweep.fitting import fit
+from starsweep.models.model_set import ModelSet
+from starsweep.posterior import Posterior
+from starsweep.priors.distributions import (
+    Cauchy,
+    Fixed,
+    Function,
+    Gaussian,
+    LogUniform,
+    Tabulated,
+    Uniform,
+)
+from starsweep.priors.dust import DustMap, TypicalDust
+from starsweep.priors.galaxy import Galaxy
+from starsweep.priors.stellar import Kroupa, SlowRotation
+from starsweep.readers import read_catalogue, read_photometry, read_spectra, read_spectrum
+from starsweep.settings import ModelError, Settings
+from starsweep.spectrum import Spectrum
+from starsweep.star import Star
+
+__all__ = [
+    "Cauchy",
+    "DustMap",
+    "Fixed",
+    "Function",
+    "Galaxy",
+    "Gaussian",
+    "Kroupa",
+    "LogUniform",
+    "ModelError",
+    "ModelSet",
+    "Posterior",
+    "Settings",
+    "SlowRotation",
+    "Spectrum",
+    "Star",
+    "StarsweepError",
+    "Tabulated",
+    "TypicalDust",
+    "Uniform",
+    "fit",
+    "read_catalogue",
+    "read_photometry",
+    "read_spectra",
+    "read_spectrum",
+]

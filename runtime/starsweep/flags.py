@@ -1,0 +1,92 @@
+"""Warnings about a fit, each a word with perhaps a quantity after a colon."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from starsweep.arrays import Array
+from starsweep.likelihood.term import is_improbable
+from starsweep.posterior import weighted_quantiles
+from starsweep.priors.distributions import Gaussian
+from starsweep.problem import Problem
+from starsweep.solving import Solution
+from starsweep.state import State
+
+# Real stars do gather at these limits.
+_NATURAL = {("av", 0.0), ("vbroad", 0.0), ("distance", 0.0), ("mass_ratio", 1.0)}
+# The median's distance from an edge, over the 16th to 84th percentile range: 0.74 for a flat
+# posterior, 0.56 for half a Gaussian and 0.42 for an exponential.
+_AGAINST = 0.6
+_LEAST_MODE, _DEEPEST_SADDLE = 0.05, 0.4
+
+
+def _is_against(gap: Array, weights: Array) -> bool:
+    """Whether a posterior peaks at an edge, given each sample's distance from it."""
+    low, median, high = weighted_quantiles(np.abs(gap), weights)
+    # A long tail away from the edge must not pass for a pile at it.
+    return bool(median < _AGAINST * (high - low) and low < 0.33 * median)
+
+
+def _edges(problem: Problem, state: State, weights: Array) -> Iterator[str]:
+    parameters = problem.parameters
+    limits = [("prior_edge", name, prior.support) for name, prior in parameters.priors.items()]
+    limits += [("grid_edge", name, parameters.model_limits[name]) for name in parameters.free]
+    edges = [
+        (kind, name, state[name], ends)
+        for kind, name, ends in limits
+        if name in parameters.reported
+    ]
+    for term in problem.terms:
+        for domain, labels in term.domains(state):
+            ends = {**domain.ranges, "logg": domain.logg_limits(labels["teff"])}
+            edges += [
+                ("grid_edge", name, labels[name], ends[name])
+                for name in ends
+                if np.ptp(labels[name])
+            ]
+    for kind, name, values, ends in edges:
+        for end in ends:
+            natural = np.isscalar(end) and (name, end) in _NATURAL
+            if np.isfinite(end).all() and not natural and _is_against(values - end, weights):
+                yield f"{kind}:{name.removesuffix('_initial')}"
+
+
+def has_several_modes(values: Array, weights: Array) -> bool:
+    """Whether a deep valley parts the samples, with a fair share of the weight on each side."""
+    counts, _ = np.histogram(
+        values, 60, tuple(weighted_quantiles(values, weights, (0.001, 0.999))), weights=weights
+    )
+    density, below = gaussian_filter1d(counts, 1.2), np.cumsum(counts)
+    lower_peak = np.minimum(
+        np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
+    )
+    parted = (below > _LEAST_MODE) & (below < 1 - _LEAST_MODE)
+    return bool(np.any(parted & (density < _DEEPEST_SADDLE * lower_peak)))
+
+
+def _strains_model_error(problem: Problem, state: State, weights: Array) -> bool:
+    """Whether the data agree only by taking the models to be more wrong than they should be."""
+    pulls = [
+        weights @ state[name] / prior.sigma
+        for name, prior in problem.parameters.priors.items()
+        if name.endswith("_error") and isinstance(prior, Gaussian)
+    ]
+    return bool(pulls) and is_improbable(float(np.square(pulls).sum()), len(pulls))
+
+
+def find_flags(problem: Problem, solution: Solution, best: State, ess: float) -> list[str]:
+    """`best` is the sample of highest likelihood, and `ess` the sample size that was asked for."""
+    state, weights = solution.state, solution.samples.weights
+    flags = [f"poor_fit:{term.name}" for term in problem.terms if term.fits_poorly(best)]
+    if _strains_model_error(problem, state, weights):
+        flags.append("poor_fit:tension")
+    if problem.analysis and not problem.analysis.found_lines:
+        flags.append("no_lines")
+    flags += _edges(problem, state, weights)
+    telling = {"eep", "logg"} & set(problem.parameters.reported)
+    if any(has_several_modes(state[name], weights) for name in telling):
+        flags.append("multimodal")
+    if solution.samples.ess < 0.5 * ess:
+        flags.append("few_samples")
+    return list(dict.fromkeys(flags))

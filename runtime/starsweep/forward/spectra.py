@@ -1,0 +1,185 @@
+"""From a star to normalised flux on observed pixels.
+
+The emulator's basis is Fourier-transformed once. Rotation, the instrument and the Doppler shift
+are then one multiplication, and the step to the observed pixels is one sparse matrix.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, sparse, special
+
+from starsweep.arrays import Array
+from starsweep.forward.stars import StarModel, atmosphere
+from starsweep.models.emulators import SpectrumEmulator
+from starsweep.state import State
+from starsweep.wavelengths import LIGHT_SPEED, instrument_sigma, velocity_scale
+
+Modes = NDArray[np.complexfloating[Any]]
+
+FASTEST_ROTATION = 400.0  # km/s
+# How far each label that a spectrum sees is from the star's own: in ln Teff, and in dex.
+LABEL_ERRORS = {name: f"spectrum_{name}_error" for name in ("teff", "logg", "feh", "afe")}
+_LIMB_DARKENING = 0.6
+_LINE_WIDTH = 6.0  # km/s: rotation well below this barely shows
+_KERNELS = 512
+_PADDING = 128  # pixels
+_PHASE_BLOCK = 64
+
+
+def width_of(vbroad: Array | float) -> Array:
+    """A measure of broadening in which spectra change at an even pace, down to zero."""
+    return 0.5 * np.log1p(np.square(np.divide(vbroad, _LINE_WIDTH)))
+
+
+def vbroad_of(width: Array | float) -> Array:
+    return _LINE_WIDTH * np.sqrt(np.expm1(2 * np.maximum(width, 0)))
+
+
+def _rotation_transfer(x: Array) -> Array:
+    """The transform of Gray's rotation profile, at x = wavenumber × v sin i."""
+    x = np.maximum(x, 1e-6)
+    disc, limb = special.j1(x) / x, special.spherical_jn(1, x) / x
+    mixed = (1 - _LIMB_DARKENING) * disc + _LIMB_DARKENING * limb
+    return np.asarray(2 * mixed / (1 - _LIMB_DARKENING / 3))
+
+
+class FourierBasis:
+    """An emulator's basis in Fourier space. `start` and `step` are in km/s of c ln λ."""
+
+    def __init__(self, emulator: SpectrumEmulator) -> None:
+        basis, scale = emulator.basis, velocity_scale(emulator.wavelength)
+        self.start, self.end = float(scale[0]), float(scale[-1])
+        self.step = (self.end - self.start) / (len(scale) - 1)
+        self.size = fft.next_fast_len(len(scale) + _PADDING, real=True)
+        # A smooth bridge from the last pixel round to the first leaves no jump to ring.
+        blend = np.sin(np.linspace(0, np.pi / 2, self.size - len(scale))) ** 2
+        padded = np.hstack([basis, basis[:, -1:] * (1 - blend) + basis[:, :1] * blend])
+        self.modes: Modes = fft.rfft(padded).astype(np.complex64)
+        self.wavenumber: Array = 2 * np.pi * fft.rfftfreq(self.size, self.step)
+        self._width_step = float(width_of(FASTEST_ROTATION)) / (_KERNELS - 1)
+        x = np.outer(vbroad_of(self._width_step * np.arange(_KERNELS + 1)), self.wavenumber)
+        table = np.sinh(np.linspace(0, np.arcsinh(x.max()), 8192))
+        self._kernels = np.interp(x, table, _rotation_transfer(table)).astype(np.float32)
+
+    def rotation(self, vbroad: Array) -> Array:
+        """Transfer functions, shape (n, modes)."""
+        position = width_of(vbroad) / self._width_step
+        below = np.minimum(position.astype(int), _KERNELS - 1)
+        lower, result = self._kernels[below], self._kernels[below + 1]
+        result -= lower
+        result *= (position - below).astype(np.float32)[:, None]
+        result += lower
+        return result
+
+    def doppler(self, vrad: Array) -> Modes:
+        """Phase factors (n, modes) for λ → λ (1 + v/c), each a product of a coarse and a fine."""
+        angle = -1j * self.wavenumber[1] * LIGHT_SPEED * np.log1p(vrad / LIGHT_SPEED)[:, None]
+        count = len(self.wavenumber)
+        coarse = np.exp(angle * np.arange(0, count, _PHASE_BLOCK)).astype(np.complex64)
+        fine = np.exp(angle * np.arange(_PHASE_BLOCK)).astype(np.complex64)
+        return np.asarray((coarse[:, :, None] * fine[:, None]).reshape(len(vrad), -1)[:, :count])
+
+
+fourier_basis = lru_cache(maxsize=8)(FourierBasis)
+
+
+def _rows(weights: Array, columns: Array, size: int) -> Any:
+    """A sparse matrix from (rows, taps) weights, wrapping round as the transform does."""
+    starts = np.arange(len(weights) + 1) * weights.shape[1]
+    entries = (weights.astype(np.float32).ravel(), columns.astype(int).ravel() % size, starts)
+    return sparse.csr_array(entries, shape=(len(weights), size))
+
+
+def _resampler(position: Array, variance: Array, size: int) -> Any:
+    """Cubic B-spline values at fractional pixels, after a blur of `variance` (pixels²) at each."""
+    cell, t = np.divmod(position, 1)
+    spline = np.column_stack([(1 - t) ** 3, 4 - 6 * t**2 + 3 * t**3, 0 * t, t**3]) / 6
+    spline[:, 2] = 1 - spline.sum(axis=1)
+    reach = int(np.ceil(4 * np.sqrt(variance.max()) + 1)) if variance.max() > 1e-4 else 0
+    # The discrete Gaussian has the exact variance even when it is narrower than a pixel.
+    blur = special.ive(np.arange(-reach, reach + 1), variance[:, None])
+    blur /= blur.sum(axis=1, keepdims=True)
+    weights = np.zeros((len(position), 2 * reach + 4))
+    for tap in range(4):
+        weights[:, tap : tap + blur.shape[1]] += spline[:, tap, None] * blur
+    return _rows(weights, cell[:, None] + np.arange(-reach - 1, reach + 3), size)
+
+
+class Component(NamedTuple):
+    """One star's light: `coefficients` (n, k), and velocities (n,) in km/s."""
+
+    coefficients: Array
+    vrad: Array
+    vbroad: Array
+
+
+class Spectrograph:
+    """Observes the emulator's spectra at `wavelength`, with a line spread of `sigma` km/s.
+
+    Both have shape (pixels,). The wavelengths are in the emulator's medium, and no σ is below
+    the emulator's own.
+    """
+
+    def __init__(self, emulator: SpectrumEmulator, wavelength: Array, sigma: Array) -> None:
+        self.basis = basis = fourier_basis(emulator)
+        extra = np.maximum(sigma**2 - instrument_sigma(emulator.card.resolution) ** 2, 0)
+        spline_response = (2 + np.cos(basis.wavenumber * basis.step)) / 3
+        transfer = np.exp(-0.5 * extra.min() * basis.wavenumber**2) / spline_response
+        # Denormal numbers would slow every product with these modes a hundredfold.
+        self.modes: Modes = basis.modes * np.where(transfer > 1e-9, transfer, 0).astype(np.float32)
+        position = (velocity_scale(wavelength) - basis.start) / basis.step
+        self.resampler = _resampler(position, (extra - extra.min()) / basis.step**2, basis.size)
+
+    def rest_modes(self, coefficients: Array) -> Modes:
+        """Shape (n, modes). A real product is four times as quick as a complex one."""
+        real = coefficients.astype(np.float32, copy=False) @ self.modes.view(np.float32)
+        return np.asarray(real.view(np.complex64))
+
+    def transfer(self, vrad: Array, vbroad: Array, blur: Array | None = None) -> Modes:
+        """Shape (n, modes). `blur` (n,) is a further Gaussian variance, in (km/s)²."""
+        real = self.basis.rotation(vbroad)
+        if blur is not None:
+            exponent = np.outer(blur, -0.5 * self.basis.wavenumber**2).astype(np.float32)
+            real *= np.exp(np.maximum(exponent, -20))
+        return self.basis.doppler(vrad) * real
+
+    def on_pixels(self, modes: Modes) -> Array:
+        """Shape (pixels, n), float32."""
+        return np.asarray(self.resampler @ fft.irfft(modes, self.basis.size).T)
+
+    def __call__(self, *components: Component, blur: Array | None = None) -> Array:
+        """The sum of the components' normalised flux, shape (pixels, n)."""
+        first, *others = (
+            self.rest_modes(coefficients) * self.transfer(vrad, vbroad, blur)
+            for coefficients, vrad, vbroad in components
+        )
+        return self.on_pixels(sum(others, first))
+
+
+def spectrum_labels(state: State, suffix: str = "") -> dict[str, Array]:
+    """The labels that a spectrum sees, which the models' errors set apart from the star's."""
+    own = atmosphere(state, suffix)
+    seen = {name: own[name] + state[error] for name, error in LABEL_ERRORS.items()}
+    seen["teff"] = own["teff"] * np.exp(state[LABEL_ERRORS["teff"]])
+    return seen | {"vmic": state["vmic"]}
+
+
+def components(
+    star: StarModel, state: State, emulator: SpectrumEmulator, velocity: str
+) -> list[Component]:
+    """Each star's share of the normalised spectrum. `velocity` names this spectrum's vrad."""
+    each = [emulator.coefficients(spectrum_labels(state, suffix)) for suffix in star.suffixes]
+    if len(each) > 1:
+        # The nearest band gives the flux with lines in it; without them, that is the continuum.
+        bands = star.models.manifest.photometry.bands.values()
+        band = np.argmin([abs(b.wavelength - np.mean(emulator.card.window)) for b in bands])
+        flux = [10 ** (-0.4 * state["own_magnitudes" + end][:, band]) for end in star.suffixes]
+        continuum = np.array(flux) / (np.array(each) @ emulator.basis.mean(axis=1))
+        each = list(np.array(each) * (continuum / continuum.sum(axis=0))[..., None])
+    return [
+        Component(coefficients, state[velocity + suffix], state["vbroad"])
+        for coefficients, suffix in zip(each, star.suffixes, strict=True)
+    ]

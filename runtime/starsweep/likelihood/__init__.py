@@ -1,0 +1,1 @@
+"""One likelihood term for each kind of observation."""

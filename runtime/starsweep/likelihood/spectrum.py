@@ -1,0 +1,91 @@
+"""A spectrum's exact likelihood, with its continuum marginalised."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.forward.spectra import Spectrograph, components, spectrum_labels
+from starsweep.forward.stars import StarModel
+from starsweep.likelihood.term import Term, View
+from starsweep.models.domain import Domain
+from starsweep.spectroscopy.continuum import PixelLikelihood
+from starsweep.spectroscopy.pixels import Pixels
+from starsweep.state import State
+from starsweep.wavelengths import instrument_sigma
+
+_CHUNK = 200_000  # pixels × stars: what fits in a core's cache
+# A fit is poor if what it leaves, beyond the noise, is over this share of the lines it explains...
+_POOR_SHARE = 0.5
+_HARMLESS_MISFIT = 0.02  # ...and over this much of the continuum.
+
+
+@dataclass(frozen=True)
+class SpectrumTerm(Term):
+    """`tag` ends the names of this spectrum's own parameters: "", "_2", "_3"..."""
+
+    star: StarModel
+    pixels: Pixels
+    spectrograph: Spectrograph
+    likelihood: PixelLikelihood
+    tag: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", "spectrum" + self.tag)
+
+    def _model(self, state: State) -> Array:
+        """Normalised flux, shape (pixels, n)."""
+        blur = None
+        if (resolution := state.get("resolution" + self.tag)) is not None:
+            blur = instrument_sigma(resolution) ** 2 - instrument_sigma(self.pixels.resolution) ** 2
+        light = components(self.star, state, self.pixels.emulator, "vrad" + self.tag)
+        return self.spectrograph(*light, blur=blur)
+
+    def log_likelihood(self, state: State) -> Array:
+        step = max(8, _CHUNK // max(self.spectrograph.basis.size, len(self.pixels.flux)))
+        chunks = (state.take(slice(i, i + step)) for i in range(0, len(state["teff"]), step))
+        return np.concatenate([self.likelihood(self._model(chunk)) for chunk in chunks])
+
+    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
+        for suffix in self.star.suffixes:
+            yield self.pixels.emulator.card.domain, spectrum_labels(state, suffix)
+            if (
+                len(self.star.suffixes) > 1
+            ):  # The photometry sets the ratio of the two stars' light.
+                domain = self.star.models.manifest.photometry.domain
+                yield domain, self.star.photometry_labels(state, suffix)
+
+    def note(self) -> str:
+        given, (first, last) = self.pixels.spectrum, self.pixels.observed_wavelength[[0, -1]]
+        outside = np.count_nonzero(
+            (given.wavelength < first - 1e-6) | (given.wavelength > last + 1e-6)
+        )
+        changes = [f"fitted over {first:.0f}–{last:.0f} Å"]
+        changes += [f"{outside} pixels beyond that left out"] if outside else []
+        changes += [f"{given.dropped} bad or masked pixels left out"] if given.dropped else []
+        if self.pixels.correlation > 1:
+            resolution = instrument_sigma(1.0) / np.median(self.pixels.sigma)
+            changes.append(f"smoothed to R = {resolution:.0f}")
+        return f"{self.name} " + ", ".join(changes) if len(changes) > 1 else ""
+
+    def view(self, best: State) -> View:
+        model = self._model(best)[:, 0]
+        continuum = self.likelihood.best_continuum(model)
+        return {
+            "wavelength": self.pixels.observed_wavelength,
+            "flux": self.pixels.flux,
+            "error": self.likelihood.sigma,
+            "continuum": continuum,
+            "model": continuum * model,
+        }
+
+    def fits_poorly(self, best: State) -> bool:
+        view = self.view(best)
+        # Squares are capped, so that a few spikes do not condemn a fit.
+        misfit = np.square((view["flux"] - view["model"]) / view["continuum"])
+        misfit = np.minimum(misfit, np.quantile(misfit, 0.995)).mean()
+        noise = np.mean(np.square(self.pixels.noise / view["continuum"]))
+        excess = misfit - noise * (1 + 5 * np.sqrt(2 / len(view["flux"])))
+        lines = np.var(view["model"] / view["continuum"])
+        return bool(excess > max(_POOR_SHARE**2 * lines, _HARMLESS_MISFIT**2, noise))

@@ -1,0 +1,49 @@
+"""What a kind of observation must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtrc
+
+from starsweep.arrays import Array
+from starsweep.models.domain import Domain
+from starsweep.state import State
+
+View = dict[str, Array]
+
+_FALSE_ALARM = 1e-4
+
+
+def log_gaussian_norm(sigma: Array | float) -> float:
+    return float(-np.sum(np.log(np.sqrt(2 * np.pi) * sigma)))
+
+
+def is_improbable(chi_square: float, count: int) -> bool:
+    return bool(chdtrc(count, chi_square) < _FALSE_ALARM)
+
+
+class Term(ABC):
+    """One observation's likelihood. It sees only states that are inside its domains."""
+
+    name: str
+
+    @abstractmethod
+    def log_likelihood(self, state: State) -> Array:
+        """Normalised, shape (n,)."""
+
+    @abstractmethod
+    def fits_poorly(self, best: State) -> bool:
+        """Whether the best star (a state of one row) fails to explain the observation."""
+
+    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
+        """The domain of each emulator that the term calls, with the labels that it passes."""
+        yield from ()
+
+    def note(self) -> str:
+        """What the user should know of how the observation was used."""
+        return ""
+
+    def view(self, best: State) -> View:
+        """The data beside the best model, for plots."""
+        return {}

@@ -1,0 +1,1 @@
+"""Priors on any quantity. The units are those of `starsweep.quantities`."""

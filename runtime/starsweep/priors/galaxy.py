@@ -1,0 +1,88 @@
+"""A thin disc, thick disc and halo along the line of sight (Cargile et al. 2020)."""
+
+from dataclasses import dataclass
+
+import erfa
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.errors import StarsweepError
+from starsweep.priors.distributions import (
+    Coordinates,
+    Gaussian,
+    Prior,
+    Tabulated,
+    Uniform,
+    Values,
+)
+
+FARTHEST = 300_000.0  # pc, beyond the Galaxy's virial radius
+YOUNGEST, OLDEST = 0.01, 14.0  # Gyr
+_SUN_RADIUS, _SUN_HEIGHT = 8.2, 0.025  # kpc
+_DISTANCES = np.append(0, np.geomspace(0.5, FARTHEST, 400))
+_METALLICITIES = (Gaussian(-0.2, 0.3), Gaussian(-0.7, 0.4), Gaussian(-1.6, 0.5))
+
+
+def _profiles(radius: Array, height: Array) -> Array:
+    flattening = 0.8 - 0.6 * np.exp(1 - np.sqrt(radius**2 + height**2 + 6**2) / 6)
+    halo = (radius**2 + (height / flattening) ** 2 + 0.5**2) ** (-4.2 / 2)
+    thin, thick = (np.exp(-radius / r - np.abs(height) / z) for r, z in ((2.6, 0.3), (2.0, 0.9)))
+    return np.array([thin, thick, halo])
+
+
+def number_densities(ra: float, dec: float, distance: Array) -> Array:
+    """Stars per volume in each component, shape (3, n); the thin disc has 1 at the Sun."""
+    longitude, latitude = erfa.icrs2g(np.radians(ra), np.radians(dec))
+    x, y, z = np.outer(erfa.s2c(longitude, latitude), distance / 1000)
+    local = _profiles(np.array([_SUN_RADIUS]), np.array([_SUN_HEIGHT]))
+    shares = np.array([[1.0], [0.04], [0.005]])
+    return np.asarray(shares * _profiles(np.hypot(_SUN_RADIUS - x, y), z + _SUN_HEIGHT) / local)
+
+
+@dataclass(frozen=True)
+class Galaxy(Prior):
+    """For `distance`, `age` or `feh`. `youngest` (Gyr) is where the ages start."""
+
+    youngest: float = YOUNGEST
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, FARTHEST
+
+    def _log_density(self, x: Array, star: Values) -> Array:
+        raise StarsweepError("the Galaxy is a prior only for a given star: call for_star first")
+
+    def for_star(self, quantity: str, coordinates: Coordinates) -> Prior:
+        if quantity not in ("distance", "age", "feh", "feh_initial"):
+            raise StarsweepError(f"the Galaxy is a prior on distance, age or feh, not {quantity}")
+        if coordinates is None:
+            raise StarsweepError(f"the Galaxy prior on {quantity} needs the star's ra and dec")
+        densities = number_densities(*coordinates, _DISTANCES)
+        if quantity == "distance":
+            return Tabulated(_DISTANCES.tolist(), densities.sum(axis=0) * _DISTANCES**2)
+        span = (self.youngest, OLDEST)
+        ages = (Uniform(*span), Gaussian(10, 2, *span), Gaussian(12, 2, *span))
+        return _Populations(densities / densities.sum(axis=0), ages, of_age=quantity == "age")
+
+
+@dataclass(frozen=True, eq=False)
+class _Populations(Prior):
+    """Age given the distance, or [Fe/H] given both."""
+
+    shares: Array  # (3, distances)
+    ages: tuple[Prior, ...]
+    of_age: bool
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.ages[0].support if self.of_age else (-np.inf, np.inf)
+
+    def _log_density(self, x: Array, star: Values) -> Array:
+        shares = np.array([np.interp(star["distance"], _DISTANCES, each) for each in self.shares])
+        if self.of_age or "age" in star:
+            age = np.clip(star["age"], *self.ages[0].support)
+            shares *= np.exp([each.log_density(age, star) for each in self.ages])
+        if self.of_age:
+            return np.asarray(np.log(shares.sum(axis=0)))
+        densities = np.exp([each.log_density(x, star) for each in _METALLICITIES])
+        return np.asarray(np.log((shares * densities).sum(axis=0) / shares.sum(axis=0)))

@@ -1,0 +1,124 @@
+"""One star's fit, put together: its terms, parameters and proposals."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.forward.spectra import LABEL_ERRORS
+from starsweep.forward.stars import Ranges, StarModel
+from starsweep.likelihood.measurement import MeasurementTerm
+from starsweep.likelihood.photometry import PhotometryTerm
+from starsweep.likelihood.term import Term
+from starsweep.observations import Observations
+from starsweep.parameters import Parameters
+from starsweep.priors.distributions import Gaussian
+from starsweep.proposals import ImpliedDistance, Independent, Proposal
+from starsweep.spectroscopy.analysis import SpectralAnalysis
+from starsweep.spectroscopy.label_proposal import LabelErrorProposal
+from starsweep.state import State
+from starsweep.target import Target
+
+_CLEAR_DISTANCE = 4.0  # S/N above which a parallax or distance points to a modulus
+_BLEND_SCALE = 1.0  # km/s, by which a first fit of one star may miss a binary's velocities
+_WINDOW_RIM, _RIM_WEIGHT = 0.05, 0.005
+
+
+class Problem:
+    def __init__(
+        self,
+        model: StarModel,
+        parameters: Parameters,
+        observations: Observations,
+        analysis: SpectralAnalysis | None,
+    ) -> None:
+        self.model, self.parameters, self.analysis = model, parameters, analysis
+        self._measured = {
+            name: given for name, given in observations.measurements.items() if parameters.has(name)
+        }
+        self._photometry = PhotometryTerm(model, observations.bands) if observations.bands else None
+        self._spectra = analysis.terms(model) if analysis else []
+        self.terms: list[Term] = [
+            *(MeasurementTerm(name, *given) for name, given in self._measured.items()),
+            *filter(None, [self._photometry]),
+            *self._spectra,
+        ]
+        # The first fit knows of one star, seen at the highest resolution that the prior allows.
+        self._as_first_fit = len(model.suffixes) == 1 and not any(
+            name.startswith("resolution") for name in parameters.free
+        )
+
+    def _distance_clues(self) -> list[tuple[Callable[[State], Array | float], float]]:
+        given = list(self._measured.items())
+        given += [
+            (n, (p.mean, p.sigma))
+            for n, p in self.parameters.priors.items()
+            if isinstance(p, Gaussian)
+        ]
+        clues: list[tuple[Callable[[State], Array | float], float]] = []
+        if self._photometry:
+            clues.append((self._photometry.best_modulus, self._photometry.modulus_weight))
+        for name, (value, error) in given:
+            if name in ("distance", "parallax") and value > _CLEAR_DISTANCE * error:
+                modulus = 5 * np.log10(value if name == "distance" else 1000 / value) - 5
+                weight = (np.log(10) / 5 * value / error) ** 2
+                clues.append((partial(lambda _, fixed: fixed, fixed=modulus), weight))
+        return clues
+
+    def _joint_proposals(self) -> list[Proposal]:
+        """Those that depend on the trial star."""
+        free, found = self.parameters.free, list[Proposal]()
+        if "distance" in free and (clues := self._distance_clues()):
+            found.append(ImpliedDistance(clues))
+        priors = [self.parameters.priors.get(name) for name in LABEL_ERRORS.values()]
+        sigmas = np.array([prior.sigma for prior in priors if isinstance(prior, Gaussian)])
+        if (
+            self.analysis
+            and self.analysis.found_lines
+            and self._as_first_fit
+            and len(sigmas) == len(priors)
+        ):
+            found.append(LabelErrorProposal(self.analysis.fit, sigmas))
+        return found
+
+    def _target(self, windows: Ranges) -> Target:
+        joint, informed = self._joint_proposals(), {}
+        if self.analysis:
+            scale = 0.0 if self._as_first_fit else _BLEND_SCALE
+            informed = self.analysis.proposals(windows, least_scale=scale)
+        taken = {name for proposal in joint for name in proposal.names}
+        independent = [
+            Independent(name, informed.get(name) or self.parameters.blind_proposal(name))
+            for name in self.parameters.free
+            if name not in taken
+        ]
+        return Target(self.model, self.parameters, [*independent, *joint], self.terms)
+
+    def prior_target(self) -> Target:
+        """Blind to the data, so that it measures the whole prior inside the models."""
+        parameters = self.parameters
+        blind = [Independent(name, parameters.blind_proposal(name)) for name in parameters.free]
+        return Target(self.model, parameters, blind, self.terms)
+
+    def exact_target(self) -> Target:
+        return self._target(self.analysis.wide_windows() if self.analysis else {})
+
+    def quick_target(self) -> Target | None:
+        """With shortcuts for the spectra, if there are any that apply."""
+        if not (self.analysis and self._as_first_fit):
+            return None
+        target = self._target(self.analysis.narrow_windows())
+        return replace(target, shortcuts=self.analysis.shortcuts(self._spectra))
+
+    def overflows_windows(self, state: State, weights: Array) -> bool:
+        """Whether the quick target's windows cut into the posterior."""
+        assert self.analysis
+        wide = self.analysis.wide_windows()
+        for name, ends in self.analysis.narrow_windows().items():
+            for end, limit in zip(ends, wide[name], strict=True):
+                near = np.abs(state[name] - end) < _WINDOW_RIM * np.ptp(ends)
+                if end != limit and weights[near].sum() > _RIM_WEIGHT:
+                    return True
+        return False

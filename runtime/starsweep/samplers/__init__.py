@@ -1,0 +1,1 @@
+"""Samplers. They know nothing of stars: the prior is always a standard normal."""

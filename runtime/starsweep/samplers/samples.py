@@ -1,0 +1,80 @@
+"""What every sampler takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from starsweep.arrays import Array, Indices
+
+# Points (n, dimensions) → ln L (n,), which is -inf where a point is impossible.
+LogLikelihood = Callable[[Array], Array]
+
+
+class NoSupportError(Exception):
+    """No point with a likelihood above zero could be found."""
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def resample(weights: Array, count: int, rng: np.random.Generator) -> Indices:
+    """Systematic resampling: `count` rising indices, each as frequent as its weight asks."""
+    total = np.cumsum(weights)
+    return np.searchsorted(total, (np.arange(count) + rng.random()) / count * total[-1])
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`points` (n, dimensions), `weights` (n,) that sum to one, and the evidence."""
+
+    points: Array
+    weights: Array
+    log_z: float
+    log_z_error: float
+
+    @classmethod
+    def from_log_weights(cls, points: Array, log_weights: Array, log_z_error: float) -> Self:
+        """From weights whose sum is the evidence. Points of no weight are dropped."""
+        highest = log_weights.max()
+        if highest == -np.inf:
+            raise NoSupportError
+        weights = np.exp(log_weights - highest)
+        total, kept = weights.sum(), weights > 0
+        return cls(points[kept], weights[kept] / total, float(highest + np.log(total)), log_z_error)
+
+    @classmethod
+    def from_importance(cls, points: Array, log_ratios: Array) -> Self:
+        """From independent draws, with ln(prior × likelihood / the density they came from)."""
+        samples = cls.from_log_weights(points, log_ratios - np.log(len(points)), 0.0)
+        variance = max(1 / samples.ess - 1 / len(points), 0.0)
+        return replace(samples, log_z_error=float(np.sqrt(variance)))
+
+    @property
+    def ess(self) -> float:
+        return effective_size(self.weights)
+
+    def thinned(self, count: int, rng: np.random.Generator) -> Self:
+        """About `count` distinct points: heavy ones stay, light ones are drawn by lot.
+
+        After Fearnhead & Clifford (2003), JRSS B 65, 887.
+        """
+        if len(self.weights) <= count:
+            return self
+        falling = np.sort(self.weights)[::-1]
+        levels = np.cumsum(falling[::-1])[::-1][:count] / np.arange(count, 0, -1)
+        level = levels[np.argmax(falling[:count] <= levels)]
+        kept = np.unique(resample(np.minimum(self.weights, level), count, rng))
+        weights = np.maximum(self.weights[kept], level)
+        return replace(self, points=self.points[kept], weights=weights / weights.sum())
+
+    def reweighted(self, log_ratios: Array) -> Self:
+        """The samples of a likelihood that is exp(`log_ratios`) times theirs."""
+        log_weights = np.log(self.weights) + log_ratios
+        log_gain = float(np.logaddexp.reduce(log_weights))
+        weights = np.exp(log_weights - log_gain)
+        error = np.hypot(self.log_z_error, np.linalg.norm(weights - self.weights))
+        return type(self)(self.points, weights, self.log_z + log_gain, float(error))

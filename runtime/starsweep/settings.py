@@ -1,0 +1,128 @@
+"""The settings of a fit, from Python keywords or a TOML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
+
+from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR, canonical_band
+from starsweep.errors import suggestion
+from starsweep.masks import MASK_NAMES
+from starsweep.priors.distributions import Prior
+from starsweep.priors.presets import Preset
+from starsweep.priors.tables import as_prior, as_table
+from starsweep.quantities import OPTIONAL, QUANTITIES, describe
+from starsweep.readers.options import SpectrumOptions
+from starsweep.schema import Schema, read_toml
+
+AnyPrior = Annotated[Prior, PlainValidator(as_prior), PlainSerializer(as_table)]
+
+
+class ModelError(Schema):
+    """How wrong the models may be, as Gaussian widths that the fit marginalises over.
+
+    The first four set the labels that a spectrum sees apart from the star's own, which caps what
+    a spectrum can claim. `tracks` frees the tracks' temperature. Temperatures are fractions.
+    """
+
+    teff: NonNegativeFloat = 0.015
+    logg: NonNegativeFloat = 0.25
+    feh: NonNegativeFloat = 0.08
+    afe: NonNegativeFloat = 0.08
+    tracks: NonNegativeFloat = 0.012
+
+
+class Settings(Schema):
+    """Every key is described in docs/settings.md."""
+
+    preset: Preset = "default"
+    priors: dict[str, AnyPrior] = {}
+    tracks: bool = True
+    binary: bool = False
+    model_error: ModelError | bool | None = None
+    floors: dict[str, PositiveFloat] = {}
+    outlier_sigma: Annotated[float, Field(ge=2)] | Literal["none"] = 5.0
+    parallax_offset: float = 0.0
+    parallax_floor: NonNegativeFloat = 0.0
+    distance_floor: NonNegativeFloat | None = None
+    continuum_degree: Annotated[int, Field(ge=0, le=100)] | Literal["none"] | None = None
+    masks: tuple[str | tuple[float, float], ...] = ()
+    spectrum: SpectrumOptions = SpectrumOptions()
+    sampler: Literal["batch", "dynesty"] = "batch"
+    ess: Annotated[int, Field(ge=100, le=100_000)] = 1000
+    live_points: Annotated[int, Field(ge=50, le=100_000)] | None = None
+
+    @field_validator("priors")
+    @classmethod
+    def _check_quantities(cls, priors: dict[str, Prior]) -> dict[str, Prior]:
+        for name in priors:
+            if describe(name) is None:
+                raise ValueError(
+                    f"unknown quantity '{name}'; {suggestion(name, QUANTITIES | OPTIONAL)}"
+                )
+        return priors
+
+    @field_validator("floors")
+    @classmethod
+    def _check_bands(cls, floors: dict[str, float]) -> dict[str, float]:
+        return {canonical_band(band): floor for band, floor in floors.items()}
+
+    @field_validator("masks")
+    @classmethod
+    def _check_masks(cls, masks: tuple[Any, ...]) -> tuple[Any, ...]:
+        for mask in masks:
+            if isinstance(mask, str) and mask.lower() not in MASK_NAMES:
+                raise ValueError(f"unknown mask '{mask}'; {suggestion(mask, MASK_NAMES)}")
+        return masks
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> Self:
+        if self.binary and not self.tracks:
+            raise ValueError("a binary needs tracks, which give its two stars one age")
+        return self
+
+    @classmethod
+    def combine(cls, base: "Settings | str | Path | None", changes: Mapping[str, Any]) -> Self:
+        """`base` (settings, or a TOML file) with the `changes` that are not None."""
+        if isinstance(base, str | Path):
+            base = cls.parse(read_toml(Path(base)), base)
+        given = {key: getattr(base, key) for key in base.model_fields_set} if base else {}
+        for key, value in changes.items():
+            if isinstance(value, Mapping) and isinstance(given.get(key), dict):
+                given[key] = given[key] | dict(value)
+            elif value is not None:
+                given[key] = value
+        return cls.parse(given, "settings")
+
+    @property
+    def errors(self) -> ModelError:
+        wanted = self.preset != "mock" if self.model_error is None else self.model_error
+        if isinstance(wanted, ModelError):
+            return wanted
+        return ModelError() if wanted else ModelError(**dict.fromkeys(ModelError.model_fields, 0.0))
+
+    @property
+    def degree(self) -> int | None:
+        """Of the continuum's series; None if the spectrum is taken as exactly normalised."""
+        if self.continuum_degree is None:
+            return None if self.preset == "mock" else 7
+        return None if self.continuum_degree == "none" else self.continuum_degree
+
+    @property
+    def relative_distance_floor(self) -> float:
+        if self.distance_floor is None:
+            return 0.01 if self.preset in ("h3", "cluster") else 0.0
+        return self.distance_floor
+
+    def floor(self, band: str) -> float:
+        """In magnitudes, to add to a band's error in quadrature."""
+        return self.floors.get(band, BANDS[band].floor if band in BANDS else UNKNOWN_BAND_FLOOR)

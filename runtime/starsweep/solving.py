@@ -1,0 +1,94 @@
+"""Running a sampler on a problem, and making its result exact."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.errors import StarsweepError
+from starsweep.problem import Problem
+from starsweep.samplers.batch import batch_sample
+from starsweep.samplers.samples import NoSupportError, Samples
+from starsweep.settings import Settings
+from starsweep.state import State
+from starsweep.target import Target
+
+_PRIOR_DRAWS, _ENOUGH_PRIOR_DRAWS = 8192, 50
+_KEPT = 2.2  # samples for each effective one that is asked for
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The posterior's stars, their samples and exact ln L, and how they were found."""
+
+    state: State
+    samples: Samples
+    log_likelihood: Array
+    method: str
+
+
+def _prior_mass(target: Target, rng: np.random.Generator) -> Samples:
+    """Its evidence is the prior's integral over the models, which normalises the star's."""
+    points = rng.standard_normal((_PRIOR_DRAWS, target.dimensions))
+    log_prior = target.log_prior(points)
+    if np.isfinite(log_prior).any():
+        samples = Samples.from_importance(points, log_prior)
+        if samples.ess >= _ENOUGH_PRIOR_DRAWS:
+            return samples
+    try:
+        return batch_sample(target.log_prior, target.dimensions, rng, ess=300)
+    except NoSupportError:
+        raise StarsweepError("the priors exclude every star that the models cover") from None
+
+
+def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Samples:
+    live = {"live": settings.live_points} if settings.live_points else {}
+    try:
+        if settings.sampler == "dynesty":
+            from starsweep.samplers.reference import dynesty_sample
+
+            return dynesty_sample(target, target.dimensions, rng, **live)
+        return batch_sample(target, target.dimensions, rng, ess=1.6 * settings.ess, **live)
+    except NoSupportError:
+        raise StarsweepError("no star that the priors allow can give these data") from None
+
+
+def _by_shortcuts(
+    problem: Problem, settings: Settings, rng: np.random.Generator
+) -> Solution | None:
+    """Sample the quick likelihood and reweight by the exact one. None if that cannot be trusted."""
+    quick = problem.quick_target()
+    if quick is None:
+        return None
+    rough = _sample(quick, settings, rng)
+    for count in (_KEPT * settings.ess, 4 * _KEPT * settings.ess):
+        samples = rough.thinned(int(count), rng)
+        state, _ = quick.trial(samples.points)
+        exact = replace(quick, shortcuts={}).log_likelihood(state)
+        corrected = samples.reweighted(exact - quick.log_likelihood(state))
+        if problem.overflows_windows(state, corrected.weights):
+            return None
+        if corrected.ess >= min(settings.ess, 0.6 * rough.ess):
+            return Solution(state, corrected, exact, "reduced likelihood, reweighted")
+    return None
+
+
+def _exactly(problem: Problem, settings: Settings, rng: np.random.Generator) -> Solution:
+    target = problem.exact_target()
+    samples = _sample(target, settings, rng).thinned(int(4 * _KEPT * settings.ess), rng)
+    state, _ = target.trial(samples.points)
+    return Solution(state, samples, target.log_likelihood(state), "exact likelihood")
+
+
+def solve(problem: Problem, settings: Settings, rng: np.random.Generator) -> Solution:
+    if not problem.parameters.free:
+        raise StarsweepError("every parameter is fixed, so there is nothing to fit")
+    prior = _prior_mass(problem.prior_target(), rng)
+    solution = _by_shortcuts(problem, settings, rng) if settings.sampler == "batch" else None
+    solution = solution or _exactly(problem, settings, rng)
+    samples = replace(
+        solution.samples,
+        log_z=solution.samples.log_z - prior.log_z,
+        log_z_error=float(np.hypot(solution.samples.log_z_error, prior.log_z_error)),
+    )
+    return replace(solution, samples=samples)

@@ -1,0 +1,1 @@
+"""All that is done to a spectrum before sampling: cleaning, a first fit, and shortcuts."""

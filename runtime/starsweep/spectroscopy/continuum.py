@@ -1,0 +1,81 @@
+"""Gaussian pixels under a Chebyshev continuum, which is linear and so marginalised exactly."""
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from starsweep.arrays import Array
+from starsweep.likelihood.term import log_gaussian_norm
+from starsweep.spectroscopy.pixels import Pixels
+
+_PRIOR_WIDTH = 0.5  # of each coefficient, in units of the median continuum
+_PIXELS_PER_TERM = 10
+
+
+class PixelLikelihood:
+    """ln L of normalised models, given each pixel's `sigma` and a first `continuum`.
+
+    The fitted continuum is that one plus a series of `degree`; None adds nothing to it.
+    Working in differences from it keeps single precision good enough at any S/N.
+    """
+
+    def __init__(self, pixels: Pixels, sigma: Array, continuum: Array, degree: int | None) -> None:
+        self.sigma, self._continuum = sigma, continuum
+        self.data = (pixels.flux / sigma).astype(np.float32)
+        self.gain = (continuum / sigma).astype(np.float32)
+        self.log_norm = log_gaussian_norm(sigma)
+        terms = 0 if degree is None else min(degree, len(sigma) // _PIXELS_PER_TERM) + 1
+        x = np.interp(pixels.wavelength, pixels.wavelength[[0, -1]], [-1, 1])
+        series = chebyshev.chebvander(x, 2 * terms)
+        unit = (_PRIOR_WIDTH * np.median(np.abs(continuum)) / sigma)[:, None]
+        self._design = (unit * series[:, :terms]).astype(np.float32)
+        # Tᵢ Tⱼ = (Tᵢ₊ⱼ + T|ᵢ₋ⱼ|) / 2, so a few moments give every product.
+        self._moment_design = (unit**2 * series / 2).astype(np.float32)
+        i, j = np.indices((terms, terms))
+        self._sum, self._difference = i + j, np.abs(i - j)
+
+    def _solve(self, models: Array) -> tuple[Array, Array, Array, Array]:
+        """Residuals (pixels, n); and the series' pull (n, terms), optimum and precision."""
+        residuals = models * -self.gain[:, None]
+        residuals += self.data[:, None]
+        pull = ((residuals * models).T @ self._design).astype(float)
+        moments = (np.square(models).T @ self._moment_design).astype(float)
+        precision = moments[:, self._sum] + moments[:, self._difference] + np.eye(len(self._sum))
+        return residuals, pull, np.linalg.solve(precision, pull[..., None])[..., 0], precision
+
+    def __call__(self, models: Array) -> Array:
+        """From models (pixels, n) to shape (n,)."""
+        residuals, pull, optimum, precision = self._solve(models)
+        chi_square = np.einsum("pn,pn->n", residuals, residuals) - (pull * optimum).sum(axis=1)
+        return np.asarray(self.log_norm - 0.5 * (chi_square + np.linalg.slogdet(precision)[1]))
+
+    def residuals(self, models: Array) -> Array:
+        """In σ, under each model's best continuum, shape (pixels, n)."""
+        residuals, _, optimum, _ = self._solve(models)
+        return np.asarray(residuals - models * (self._design @ optimum.T))
+
+    def best_continuum(self, model: Array) -> Array:
+        """For one model. It is kept above zero, even if the data are all noise."""
+        continuum = self._continuum + self.sigma * (
+            self._design @ self._solve(model[:, None])[2][0]
+        )
+        return np.asarray(np.maximum(continuum, 0.01 * np.median(self._continuum)))
+
+    def project(self, vectors: Array, model: Array) -> tuple[Array, float]:
+        """`vectors` (pixels, k), in σ, less what the continuum of `model` absorbs; and ln det."""
+        design = self._design * model[:, None].astype(float)
+        precision = design.T @ design + np.eye(design.shape[1])
+        absorbed = np.linalg.solve(precision, design.T @ vectors)
+        return vectors - design @ absorbed, float(np.linalg.slogdet(precision)[1])
+
+
+def flat_likelihood(pixels: Pixels, degree: int | None, model_error: float) -> PixelLikelihood:
+    """Before any model is known: its continuum runs through the flux, lines and all."""
+    flat = np.ones_like(pixels.flux)
+    level = flat * max(np.median(pixels.flux), np.median(np.abs(pixels.flux)) / 2, 1e-300)
+    if degree is None:
+        return PixelLikelihood(pixels, np.hypot(pixels.noise, model_error), flat, None)
+    rough = PixelLikelihood(pixels, np.hypot(pixels.noise, 0.1 * level), level, degree)
+    continuum = rough.best_continuum(flat)
+    return PixelLikelihood(
+        pixels, np.hypot(pixels.noise, model_error * continuum), continuum, degree
+    )

@@ -1,0 +1,33 @@
+"""Trial errors of a spectrum's labels that take each trial star to where the spectrum fits."""
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.forward.spectra import LABEL_ERRORS, width_of
+from starsweep.proposals import heavy_tailed
+from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit
+from starsweep.state import State
+
+_CAUTION = 1.5  # on the first fit's covariance
+
+
+class LabelErrorProposal:
+    """The errors' Gaussian priors, of widths `sigmas` (4,), times the first fit's Gaussian."""
+
+    names = tuple(LABEL_ERRORS.values())
+
+    def __init__(self, fit: FirstFit, sigmas: Array) -> None:
+        self._best = fit.point[:VELOCITIES, None]
+        precision = np.linalg.inv(_CAUTION * fit.covariance[:VELOCITIES, :VELOCITIES])
+        covariance = np.linalg.inv(precision[:VMIC, :VMIC] + np.diag(sigmas**-2))
+        self._gain = covariance @ precision[:VMIC]
+        self._root = np.linalg.cholesky(covariance)
+        self._log_volume = np.log(np.diag(self._root)).sum()
+
+    def draw(self, normal: Array, state: State) -> Array:
+        own = [state[name] for name in ("logg", "feh", "afe", "vmic")]
+        point = np.array([np.log(state["teff"]), *own, width_of(state["vbroad"])])
+        offsets, log_density = heavy_tailed(normal)
+        errors = self._gain @ (self._best - point) + self._root @ offsets
+        state.update(zip(self.names, errors, strict=True))
+        return np.asarray(log_density.sum(axis=0) - self._log_volume)

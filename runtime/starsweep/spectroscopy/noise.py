@@ -1,0 +1,37 @@
+"""How far each pixel can be trusted, judged from the residuals of a first fit."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from starsweep.arrays import Array
+from starsweep.spectroscopy.pixels import Pixels
+
+_OUTLIER = 4.0  # σ
+_LEAST_ERROR = 1e-4  # of the continuum
+_LAGS = 6
+
+
+def _correlation_length(residuals: Array) -> float:
+    """Over how many pixels residuals move together; 1 unless that is clearly more."""
+    power = residuals @ residuals
+    excess = 2 * sum(residuals[lag:] @ residuals[:-lag] for lag in range(1, _LAGS + 1)) / power
+    return float(1 + excess) if excess > 4 * np.sqrt(4 * _LAGS / len(residuals)) else 1.0
+
+
+def pixel_sigma(pixels: Pixels, model: Array, continuum: Array) -> Array:
+    """Each pixel's σ in the likelihood, from a normalised `model` and its `continuum`.
+
+    The noise is joined by a jitter and an error that grows with line depth, both of maximum
+    likelihood. Outliers are widened to 1σ, and correlated residuals count only once.
+    """
+    residuals = pixels.flux / continuum - model
+    squares, known = residuals**2, (pixels.noise / continuum) ** 2 + _LEAST_ERROR**2
+    shapes = np.column_stack([np.ones_like(model), (1 - model) ** 2])
+    variance = known + np.median(squares)
+    for _ in range(6):
+        capped = np.minimum(squares, _OUTLIER**2 * variance)
+        sizes, _ = nnls(shapes / variance[:, None], (capped - known) / variance)
+        variance = known + shapes @ sizes
+    variance = np.where(squares > _OUTLIER**2 * variance, squares, variance)
+    length = max(pixels.correlation, _correlation_length(residuals / np.sqrt(variance)))
+    return np.asarray(continuum * np.sqrt(variance * length))

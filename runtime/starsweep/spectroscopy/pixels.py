@@ -1,0 +1,145 @@
+"""An observed spectrum, made ready for one emulator."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from starsweep.arrays import Array, Mask
+from starsweep.errors import StarsweepError
+from starsweep.models.emulators import SpectrumEmulator
+from starsweep.spectrum import Spectrum
+from starsweep.wavelengths import (
+    LIGHT_SPEED,
+    Medium,
+    convert_medium,
+    instrument_sigma,
+    velocity_scale,
+)
+
+FEWEST_PIXELS = 30
+FASTEST_STAR = 3000.0  # km/s
+_KERNEL_REACH = 4.0  # σ
+_FINEST_STEP = 0.8  # of the line spread's σ: finer pixels add cost, and no information
+
+
+class NoOverlapError(StarsweepError):
+    """A spectrum has too few pixels where the models are."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Arrays of shape (pixels,). `wavelength` is in the emulator's medium; `sigma` is in km/s.
+
+    `noise` is each pixel's scatter, and smoothing has spread it over `correlation` pixels.
+    `resolution` is the median λ / FWHM that `sigma` was worked out from.
+    """
+
+    spectrum: Spectrum
+    emulator: SpectrumEmulator
+    wavelength: Array
+    flux: Array
+    noise: Array
+    sigma: Array
+    resolution: float
+    correlation: float = 1.0
+
+    @property
+    def observed_wavelength(self) -> Array:
+        return convert_medium(self.wavelength, self.emulator.card.medium, self.spectrum.medium)
+
+    def where(self, kept: Mask) -> Self:
+        if np.count_nonzero(kept) < FEWEST_PIXELS:
+            first, last = self.spectrum.wavelength[[0, -1]]
+            low, high = self.emulator.card.window
+            raise NoOverlapError(
+                f"{self.spectrum.name}: covers {first:.0f}–{last:.0f} Å, with under "
+                f"{FEWEST_PIXELS} usable pixels in the models' range of {low:.0f}–{high:.0f} Å"
+            )
+        arrays = {
+            name: getattr(self, name)[kept] for name in ("wavelength", "flux", "noise", "sigma")
+        }
+        return replace(self, **arrays)
+
+    def covered(self, slowest: float, fastest: float) -> Self:
+        """The pixels that the emulator covers at every velocity (km/s) between these two."""
+        first, last = self.emulator.wavelength[[0, -1]]
+        return self.where(
+            (self.wavelength >= first * (1 + fastest / LIGHT_SPEED))
+            & (self.wavelength <= last * (1 + slowest / LIGHT_SPEED))
+        )
+
+
+def _scatter(flux: Array) -> float:
+    """The noise, from differences that smooth features cancel in (Stoehr et al. 2008)."""
+    return float(1.4826 / np.sqrt(6) * np.median(np.abs(2 * flux[2:-2] - flux[:-4] - flux[4:])))
+
+
+def _without_spikes(pixels: Pixels) -> Pixels:
+    """Less the pixels far above the local continuum, or far below zero."""
+    top = ndimage.percentile_filter(pixels.flux, 85, size=min(301, len(pixels.flux)))
+    allowance = 5 * np.maximum(pixels.noise, _scatter(pixels.flux)) + 0.5 * np.abs(top)
+    return pixels.where((pixels.flux < top + allowance) & (pixels.flux > -allowance))
+
+
+def _degraded(pixels: Pixels) -> Pixels:
+    """Smoothed to the emulator's resolution and resampled, if sharper or finer than it needs."""
+    position = velocity_scale(pixels.wavelength)
+    spacing = np.minimum(np.gradient(position), 3 * np.median(np.diff(position)))
+    typical = float(np.median(spacing))
+    emulated = float(instrument_sigma(pixels.emulator.card.resolution))
+    missing = np.sqrt(max(emulated**2 - pixels.sigma.min() ** 2, 0))
+    step = max(typical, _FINEST_STEP * max(emulated, pixels.sigma.min()))
+    if missing < 0.01 * emulated and step < 2 * typical:
+        return pixels
+    # A narrower kernel would fall between the old pixels, or let light fall between the new.
+    width = max(missing, 0.7 * typical, 0.5 * step)
+    centres = np.arange(position[0], position[-1], step)
+    first, last = np.searchsorted(position, centres + _KERNEL_REACH * width * np.c_[[-1, 1]])
+    starts = np.append(0, np.cumsum(last - first))
+    row = np.repeat(np.arange(len(centres)), last - first)
+    column = np.arange(starts[-1]) - starts[row] + first[row]
+    distance = (position[column] - centres[row]) / width
+    weights = np.exp(-0.5 * distance**2) * spacing[column] / (np.sqrt(2 * np.pi) * width)
+    kernel = sparse.csr_array((weights, column, starts), shape=(len(centres), len(position)))
+    # The pixels beside a gap stand in for it, which tilts their kernels: those rows go.
+    total = np.maximum(kernel.sum(axis=1), 1e-9)
+    tilt = np.bincount(row, weights * distance, len(centres)) / total
+    return replace(
+        pixels,
+        wavelength=np.exp(centres / LIGHT_SPEED),
+        flux=kernel @ pixels.flux / total,
+        noise=np.sqrt(kernel.power(2) @ pixels.noise**2) / total,
+        sigma=np.hypot(np.interp(centres, position, pixels.sigma), width),
+        correlation=2 * np.sqrt(np.pi) * width / step,
+    ).where((total > 0.9) & (np.abs(tilt) < 0.1))
+
+
+def _overlap(wavelength: Array, medium: Medium, emulator: SpectrumEmulator) -> int:
+    first, last = convert_medium(emulator.wavelength[[0, -1]], emulator.card.medium, medium)
+    return int(np.count_nonzero((wavelength >= first) & (wavelength <= last)))
+
+
+def prepare_pixels(
+    spectrum: Spectrum, emulators: list[SpectrumEmulator], resolution: float | None = None
+) -> Pixels:
+    """For the emulator that covers most of the spectrum. `resolution` replaces its median one."""
+    emulator = max(emulators, key=lambda each: _overlap(spectrum.wavelength, spectrum.medium, each))
+    stated = float(np.median(spectrum.resolution))
+    resolution = resolution or stated
+    pixels = Pixels(
+        spectrum,
+        emulator,
+        convert_medium(spectrum.wavelength, spectrum.medium, emulator.card.medium),
+        spectrum.flux,
+        np.zeros_like(spectrum.flux) if spectrum.error is None else spectrum.error,
+        instrument_sigma(spectrum.resolution * resolution / stated),
+        resolution,
+    ).covered(FASTEST_STAR, -FASTEST_STAR)
+    if not np.ptp(pixels.flux):
+        raise StarsweepError(f"{spectrum.name}: the flux is the same in every pixel")
+    if spectrum.error is None:
+        # Lines add to this estimate, but the first fit would only add their misfit in turn.
+        pixels = replace(pixels, noise=np.full_like(pixels.flux, _scatter(pixels.flux)))
+    return _degraded(_without_spikes(pixels))
