@@ -90,7 +90,8 @@ def build_photometry_grid(recipe: PhotometryRecipe, path: Path) -> None:
     """
     phoenix, kurucz = seds.read_library("phoenix"), seds.read_library("kurucz")
     phoenix = _screened(phoenix, "PHOENIX")
-    kurucz = _screened(kurucz.select(kurucz.labels[:, 0] >= sed_table.PHOENIX_ENDS), "hot Kurucz")
+    kurucz = kurucz.select(np.isin(kurucz.labels[:, 0], sed_table.HOT_TEFF))
+    kurucz = _screened(kurucz, "Kurucz")
     subsets = _hold_out(phoenix, recipe)
     table = sed_table.SedTable(phoenix.select(subsets == Subset.TRAINING), kurucz)
     photometer = Photometer(recipe.bands, phoenix.wavelength)

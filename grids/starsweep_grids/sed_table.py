@@ -21,7 +21,7 @@ NOTES = (
 )
 
 _TEFF = np.r_[2900:7000:100, 7000:12_001:200].astype(float)
-_HOT_TEFF = np.array([PHOENIX_ENDS, 12_500, 13_000, 14_000, 15_000])
+HOT_TEFF = np.array([PHOENIX_ENDS, 12_500, 13_000, 14_000, 15_000])
 _LOGG = np.arange(0, 5.6, 0.5)
 _FEH = np.array([-4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1])
 _AFE = np.array([-0.2, 0, 0.2, 0.4, 0.6])
@@ -68,8 +68,8 @@ def _complete(table: Array) -> None:
 
 
 def _heating(kurucz: Library, wavelength: Array) -> Array:
-    """The change in log flux from the first of `_HOT_TEFF` to each of the others."""
-    table = _tabulate(kurucz, _HOT_TEFF)[:, :, :, [_SCALED_SOLAR]]
+    """The change in log flux from the first of `HOT_TEFF` to each of the others."""
+    table = _tabulate(kurucz, HOT_TEFF)[:, :, :, [_SCALED_SOLAR]]
     change = _filled(np.moveaxis(table[1:] - table[0], 0, 1), _LOGG).swapaxes(0, 1)
     inside = np.clip(wavelength, *kurucz.wavelength[[0, -1]])
     resampled = make_interp_spline(kurucz.wavelength, change, k=1, axis=-1)(inside)
@@ -84,7 +84,7 @@ class SedTable:
         _complete(table)
         table = np.concatenate([table, table[-1] + _heating(kurucz, phoenix.wavelength)])
         # As in Wien's law, log flux is nearly linear in 1 / Teff.
-        axes, degrees = (-1 / np.r_[_TEFF, _HOT_TEFF[1:]], _LOGG, _FEH, _AFE), (1, 1, 3, 1)
+        axes, degrees = (-1 / np.r_[_TEFF, HOT_TEFF[1:]], _LOGG, _FEH, _AFE), (1, 1, 3, 1)
         splines = [
             make_interp_spline(axis, np.eye(len(axis)), degree)
             for axis, degree in zip(axes, degrees, strict=True)

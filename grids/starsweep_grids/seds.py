@@ -19,6 +19,8 @@ _TAIL_FROM = 54_000.0  # Å, where PHOENIX ends
 _TAIL_ANCHOR = (37_000.0, 40_000.0)  # Å, the last continuum before the bands of CO
 # PHOENIX's spherical giants fall short of σT⁴ by up to 40%, which normalising mends.
 _FLUX_RATIOS = (0.5, 1.1)
+# The source writes lost ultraviolet pixels as 1e-44, which would wreck any interpolation.
+_LARGEST_STEP = 10.0  # dex, from one pixel to the next
 _SCREENING_BANDS = np.geomspace(4000, 50_000, 8)  # Å, their edges
 _LARGEST_SPIKE = 0.05  # mag
 
@@ -77,11 +79,12 @@ def _spikes(teff: Array, colours: Array) -> Mask:
 
 
 def sound_models(library: Library) -> Mask:
-    """Which models carry about σT⁴ and lie smoothly among their neighbours in Teff."""
+    """Which models carry about σT⁴, have every pixel and vary smoothly with Teff."""
     teff, flux = library.labels[:, 0], 10**library.log_flux
     total = bolometric_flux(flux, library.wavelength)
     ratio = total / (_STEFAN_BOLTZMANN * teff**4)
     sound = (ratio > _FLUX_RATIOS[0]) & (ratio < _FLUX_RATIOS[1])
+    sound &= np.abs(np.diff(library.log_flux)).max(axis=1) < _LARGEST_STEP
     edges = np.searchsorted(library.wavelength, _SCREENING_BANDS)
     colours = 2.5 * np.log10(np.add.reduceat(flux, edges, axis=1)[:, :-1] / total[:, None])
     _, sequence = np.unique(library.labels[:, 1:], axis=0, return_inverse=True)
