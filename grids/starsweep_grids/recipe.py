@@ -21,7 +21,7 @@ class Training(Schema):
     hidden: Widths
     batch_size: BatchSize
     steps: Annotated[int, Field(ge=1, le=10_000_000)] = 20_000
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 3e-3
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
 
@@ -34,7 +34,7 @@ class SpectrumTraining(Training):
 
 
 class PhotometryTraining(Training):
-    hidden: Widths = (64, 64, 64)
+    hidden: Widths = (64, 64, 64, 64)
     batch_size: BatchSize = 512
 
 

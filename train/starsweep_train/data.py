@@ -24,6 +24,7 @@ Batch = tuple[Tensor, Tensor]
 _FLUX_LIMITS = (-0.01, 1.1)
 _CORRECTION_LIMITS = (-200.0, 20.0)  # mag
 _LARGEST_WILD_SHARE = 0.2
+_SHALLOW_DEPTH = 0.01  # RMS, in flux; spectra with weaker lines get no more weight
 
 
 def _tame_rows(path: Path, labels: Array, values: Array, limits: tuple[float, float]) -> Mask:
@@ -91,12 +92,15 @@ class SpectrumData(GridData):
     def basis(self) -> Tensor:
         """Shape (components, pixels): the mean spectrum, then orthonormal rows."""
         flux = self.rows(Subset.TRAINING)[1]
-        mean = flux.mean(dim=0, keepdim=True)
+        # Unweighted, the crowded spectra of the coolest stars would take most of the basis.
+        weights = 1 / ((1 - flux).square().mean(dim=1, keepdim=True).sqrt() + _SHALLOW_DEPTH)
+        mean = weights.T @ flux / weights.sum()
+        weighted = (flux - mean).mul_(weights.sqrt())
         rank = min(self._components - 1, len(flux) - 1, flux.shape[1])
         # A randomised decomposition costs time in proportion to the grid, and not to its square.
         with torch.random.fork_rng(devices=()):
             torch.manual_seed(self.training.seed)
-            *_, vectors = torch.svd_lowrank(flux - mean, q=min(2 * rank, *flux.shape), niter=4)
+            *_, vectors = torch.svd_lowrank(weighted, q=min(2 * rank, *flux.shape), niter=4)
         return torch.cat([mean, vectors.T[:rank]])
 
     def examples(self, subset: Subset) -> Batch:
