@@ -5,11 +5,10 @@ the one moment when its manifest is replaced.
 """
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from starsweep.errors import StarsweepError
-from starsweep.files import atomic_path, sha256
+from starsweep.files import atomic_path, require_folder, sha256
 from starsweep.models.manifest import FILE_NAME, Manifest, StoredFile
 
 
@@ -35,13 +34,7 @@ def _present_files(folder: Path) -> set[StoredFile]:
 
 def require_destination(folder: Path) -> None:
     """Refuse a folder that cannot be written to, or whose manifest is not a model set's."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise StarsweepError(f"{nearest}: not a folder")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise StarsweepError(f"{folder}: cannot be written to ({error.strerror})") from error
+    require_folder(folder)
     _present_files(folder)
 
 

@@ -1,6 +1,7 @@
 """Atomic writing, hashing and versioned HDF5 files."""
 
 import hashlib
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,17 @@ def sha256(path: Path) -> str:
 def require_file(path: Path) -> None:
     if not path.is_file():
         raise StarsweepError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+
+
+def require_folder(folder: Path) -> None:
+    """Refuse, before any work, a folder that could not be made or written to."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise StarsweepError(f"{nearest}: not a folder")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise StarsweepError(f"{folder}: cannot be written to ({error.strerror})") from error
 
 
 def require_version(path: Path, found: int, newest: int) -> None:

@@ -13,12 +13,26 @@ from starsweep.problem import Problem
 from starsweep.solving import Solution
 from starsweep.state import State
 
+_MEANINGS = {
+    "poor_fit": "the models cannot explain these data, so the errors may not hold",
+    "no_lines": "no lines were found, so the spectrum says little",
+    "prior_edge": "the posterior lies against the end of the prior",
+    "grid_edge": "the posterior lies against the end of the models, and the star may be beyond",
+    "multimodal": "there are several solutions; look at the corner plot",
+    "few_samples": "the sampler did not reach the sample size that was asked for",
+    "rejected_band": "it disagrees with the other bands, so its error was widened",
+    "binary": "the evidence prefers two stars to one",
+}
 # Real stars do gather at these limits.
 _NATURAL = {("av", 0.0), ("vbroad", 0.0), ("distance", 0.0), ("mass_ratio", 1.0)}
 # The median's distance from an edge, over the 16th to 84th percentile range: 0.74 for a flat
 # posterior, 0.56 for half a Gaussian and 0.42 for an exponential.
 _AGAINST = 0.6
 _LEAST_MODE, _DEEPEST_SADDLE = 0.05, 0.4
+
+
+def explain(flag: str) -> str:
+    return _MEANINGS[flag.partition(":")[0]]
 
 
 def _is_against(gap: Array, weights: Array) -> bool:

@@ -45,11 +45,11 @@ class Settings(Schema):
     """Every key is described in docs/settings.md."""
 
     preset: Preset = "default"
-    priors: dict[str, AnyPrior] = {}
+    priors: dict[str, AnyPrior] = Field(default_factory=dict)
     tracks: bool = True
     binary: bool = False
     model_error: ModelError | bool | None = None
-    floors: dict[str, PositiveFloat] = {}
+    floors: dict[str, PositiveFloat] = Field(default_factory=dict)
     outlier_sigma: Annotated[float, Field(ge=2)] | Literal["none"] = 5.0
     parallax_offset: float = 0.0
     parallax_floor: NonNegativeFloat = 0.0
@@ -97,8 +97,10 @@ class Settings(Schema):
             base = cls.parse(read_toml(Path(base)), base)
         given = {key: getattr(base, key) for key in base.model_fields_set} if base else {}
         for key, value in changes.items():
-            if isinstance(value, Mapping) and isinstance(given.get(key), dict):
-                given[key] = given[key] | dict(value)
+            old = given.get(key)
+            old = old.model_dump(exclude_unset=True) if isinstance(old, Schema) else old
+            if isinstance(value, Mapping) and isinstance(old, dict):
+                given[key] = old | dict(value)
             elif value is not None:
                 given[key] = value
         return cls.parse(given, "settings")

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from starsweep.settings import Settings
+
+Config = Annotated[Path | None, typer.Option(metavar="F.toml", help="A settings file.")]
+Preset = Annotated[str | None, typer.Option(help="Priors: default, h3, cluster or mock.")]
+Models = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A model set.", show_default="the shipped one")
+]
+Sampler = Annotated[str | None, typer.Option(help="batch, or dynesty as a slow reference.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Resolution = Annotated[float | None, typer.Option(help="R = wavelength / FWHM.")]
+Medium = Annotated[str | None, typer.Option(help="Of the wavelengths: air or vacuum.")]
+Plots = Annotated[bool, typer.Option(help="Whether to draw plots.")]
+
+
+def read_settings(
+    config: Path | None,
+    *,
+    resolution: float | None,
+    medium: str | None,
+    preset: str | None = None,
+    sampler: str | None = None,
+) -> "Settings":
+    """The settings file, overridden by the options that were given."""
+    from starsweep.settings import Settings
+
+    spectrum = {"resolution": resolution, "medium": medium}
+    spectrum = {name: value for name, value in spectrum.items() if value is not None}
+    return Settings.combine(config, {"preset": preset, "sampler": sampler, "spectrum": spectrum})
