@@ -61,6 +61,8 @@ _ARCHIVE_SPELLINGS = {
     "Tycho": "{}t",
     "GALEX": "{}",
 }
+# Microturbulence, an angle, and Johnson's R and I, which are not Cousins' and Bessell's.
+_LOOKALIKES = re.compile(r"[vV]_?t|psi|(?i:johnson[\W_]?[ri]|[ri][\W_]?johnson)([\W_]?mag)?")
 
 
 def _key(name: str) -> str:
@@ -82,7 +84,7 @@ _BY_SPELLING = {key: band for band in (*BANDS, *_OTHER_BANDS) for key in _spelli
 
 def known_band(name: str) -> str | None:
     """Starsweep's name for a band in any of its common spellings, or None."""
-    return _BY_SPELLING.get(_key(name))
+    return None if _LOOKALIKES.fullmatch(name) else _BY_SPELLING.get(_key(name))
 
 
 def canonical_band(name: str) -> str:

@@ -17,6 +17,16 @@ from starsweep.values import scalar, sky_position
 Measurement = tuple[float, float]  # value, σ
 
 PLAUSIBLE_RV = (1.0, 8.0)
+_POSITIVE = {
+    "teff",
+    "mass",
+    "mass_initial",
+    "radius",
+    "luminosity",
+    "distance",
+    "numax",
+    "delta_nu",
+}
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -125,6 +135,8 @@ def _measurement(name: str, given: Any) -> Measurement:
     value, error = _value_and_error(given, name, unit)
     if not math.isfinite(value):
         raise StarsweepError(f"{name} must be a finite number, not {value}")
+    if value <= 0 and name in _POSITIVE:
+        raise StarsweepError(f"{name} must be above 0, not {value:g}")
     if not 0 < error < math.inf:
         raise StarsweepError(f"{name} = {value:g} needs an error above 0")
     if name == "rv" and not PLAUSIBLE_RV[0] <= value <= PLAUSIBLE_RV[1]:

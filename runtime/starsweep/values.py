@@ -21,7 +21,7 @@ def floats(values: Any, what: str, unit: Any = None) -> Array:
         plain[np.asarray(getattr(values, "mask", False), dtype=bool)] = np.nan
     except (TypeError, ValueError) as error:
         raise StarsweepError(f"{what} must be numbers ({error})") from error
-    if unit is None or own_unit is None or not str(own_unit):
+    if unit is None or own_unit is None or str(own_unit) in {"", str(unit)}:
         return plain
     from astropy import units
 

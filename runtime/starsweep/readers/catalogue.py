@@ -54,7 +54,7 @@ class Entry:
         return self.layout.number(self.cells, meaning)
 
     def _spectra(self, coordinates: tuple[float, float] | None) -> list[Spectrum]:
-        cell = str(self.cells.get("spectrum", ""))
+        cell = str(self.cells.get("spectrum", "")).replace("\\", "/")
         files = [cell] if (self.folder / cell).is_file() else _parts(cell)
         stated = {OPTIONS[key]: _parts(cell) for key, cell in self.cells.items() if key in OPTIONS}
         for option, values in stated.items():
@@ -62,9 +62,10 @@ class Entry:
                 raise StarsweepError(f"{len(values)} values of {option} for {len(files)} spectra")
         spectra = []
         for index, file in enumerate(files):
-            options = {"position": coordinates} | self.options.model_dump(exclude_none=True)
+            options: dict[str, Any] = {"position": coordinates}
+            options |= self.options.model_dump(exclude_none=True)
             options |= {option: values[index % len(values)] for option, values in stated.items()}
-            spectra += read_spectra(self.folder / Path(file).expanduser(), **options)  # type: ignore[arg-type]
+            spectra += read_spectra(self.folder / Path(file).expanduser(), **options)
         return spectra
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from starsweep.errors import StarsweepError, needs_extra
 from starsweep.files import require_file
-from starsweep.readers.table import Table, capitals, from_astropy, plain, yaml_header
+from starsweep.readers.table import Table, capitals, from_astropy, plain, with_masks, yaml_header
 from starsweep.readers.text import read_text
 
 MOST_BYTES = 4 * 2**30  # of text, and of anything once it is unzipped
@@ -129,7 +129,7 @@ def fits_tables(hdus: Any) -> list[Table]:
                 columns[column.name] = np.ma.masked_equal(columns[column.name], column.null)
         units = {column.name: column.unit or "" for column in hdu.columns}
         meta = fits_meta(hdus[0].header, hdu.header)
-        tables.append(Table(columns, units, meta, hdu.name or f"extension {index}"))
+        tables.append(Table(with_masks(columns), units, meta, hdu.name or f"extension {index}"))
     return tables
 
 
@@ -174,7 +174,8 @@ def _hdf5_group(group: Any, inherited: dict[str, Any]) -> Iterator[Table]:
             header = ({}, {}) if described is None else yaml_header(described.asstr("utf-8")[:])
             stated = meta | capitals({k: plain(v) for k, v in dataset.attrs.items()}) | header[1]
             rows = dataset[:]
-            yield Table({field: rows[field] for field in rows.dtype.names}, header[0], stated, name)
+            fields = with_masks({field: rows[field] for field in rows.dtype.names})
+            yield Table(fields, header[0], stated, name)
         elif dataset.shape and not name.endswith("__table_column_meta__"):
             columns[name] = dataset[:]
             units[name] = str(plain(dataset.attrs.get("unit", dataset.attrs.get("units"))))
@@ -206,7 +207,7 @@ def _parquet(path: Path) -> list[Table]:
         columns[name] = column.to_numpy(zero_copy_only=False)
     described = (content.schema.metadata or {}).get(b"table_meta_yaml")
     header = yaml_header(described.decode().splitlines()) if described else ({}, {})
-    return [Table(columns, header[0], header[1])]
+    return [Table(with_masks(columns), header[0], header[1])]
 
 
 _BINARY: dict[str, Callable[[Path], list[Table]]] = {

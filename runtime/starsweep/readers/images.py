@@ -109,7 +109,7 @@ def image_orders(hdus: Any, options: SpectrumOptions) -> list[Order]:
             raise StarsweepError(f"the {name} has shape {array.shape}, but the flux {flux.shape}")
     full = {name: np.broadcast_to(a, rows) for name, a in arrays.items() if a is not None}
     kind = "sigma" if errors is None else kinds.get(names.key(errors.name), "sigma")
-    described = axis | {"error_kind": kind, "meta": meta}
+    described: dict[str, Any] = axis | {"error_kind": kind, "meta": meta}
     return [
         Order(**described | {name: a[row] for name, a in full.items()}, label=f"order {row + 1}")
         for row in range(rows[0])

@@ -23,18 +23,7 @@ OPTIONS = {
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 # Alone, these are more often a latitude, a redshift, a radius or a velocity than a filter.
 _NOT_ONLY_FILTERS = {"b", "z", "y", "u", "v", "w", "r", "R", "Z", "Y", "U", "W", "i", "open"}
-_PLACEHOLDERS = {
-    -99.0,
-    -99.9,
-    -99.99,
-    -999.0,
-    -999.9,
-    -999.99,
-    -9999.0,
-    -9999.9,
-    -9999.99,
-    -99999.0,
-}
+_PLACEHOLDER = re.compile(r"-(9{2,}(\.0|\.9+)|9\.99+)")  # -99, -999.9, -9.99
 
 
 @dataclass(frozen=True)
@@ -51,7 +40,9 @@ class Layout:
 
     def number(self, cells: Cells, meaning: str) -> float:
         value = number(cells.get(meaning, math.nan), self.columns.get(meaning, meaning))
-        return math.nan if value in _PLACEHOLDERS else value * self.factors.get(meaning, 1.0)
+        return (
+            math.nan if _PLACEHOLDER.fullmatch(str(value)) else value * self.factors.get(meaning, 1)
+        )
 
     def photometry(self, cells: Cells) -> dict[str, Measurement]:
         rows = ((band, (self.number(cells, band), self._error(cells, band))) for band in self.bands)

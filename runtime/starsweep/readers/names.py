@@ -9,7 +9,9 @@ from starsweep.quantities import QUANTITIES
 from starsweep.readers.options import ErrorKind
 
 # Each list holds names as `key` leaves them, the preferred first.
-_WAVELENGTH_WORDS = "wavelength wavelengths wave waves waveobs lambda lam wl wav wvl spectralaxis"
+_WAVELENGTH_WORDS = (
+    "wavelength wavelengths wave waves waveobs obswave lambdaobs lambda lam wl wav wvl spectralaxis"
+)
 AIR = [*(f"{word}air" for word in _WAVELENGTH_WORDS.split()), "airwavelength", "awav"]
 VACUUM = [f"{word}{end}" for word in _WAVELENGTH_WORDS.split() for end in ("vac", "vacuum")]
 VACUUM += ["vacuumwavelength"]
@@ -17,9 +19,11 @@ LOG10 = ["loglam", "loglambda", "logwave", "logwavelength", "log10wavelength"]
 LN = ["lnlam", "lnlambda", "lnwave", "lnwavelength"]
 WAVELENGTH = [*_WAVELENGTH_WORDS.split(), *VACUUM, *AIR, *LOG10, *LN]
 
-_FLUX_WORDS = "flux fluxreduced normflux fluxnorm normalizedflux normalisedflux flam flambda"
-FLUX = f"{_FLUX_WORDS} fluxdensity fnu spec sci intensity counts".split()
-_ERROR_WORDS = "error err errors errs sigma sig uncertainty uncert unc stddev std noise e"
+_FLUX_WORDS = (
+    "flux fluxreduced fluxobs obsflux normflux fluxnorm normalizedflux normalisedflux flam flambda"
+)
+FLUX = f"{_FLUX_WORDS} relativeflux relflux fluxdensity fnu spec sci intensity counts".split()
+_ERROR_WORDS = "error err errors errs sigma sig uncertainty uncert unc stddev stdev std sd noise e"
 ERROR_KINDS: dict[str, ErrorKind] = {
     **dict.fromkeys(_ERROR_WORDS.split(), "sigma"),
     **dict.fromkeys(["ivar", "invvar", "inversevariance"], "inverse_variance"),
@@ -56,15 +60,15 @@ ANGSTROMS_PER = {
     **dict.fromkeys(["um", "µm", "μm", "micron", "microns", "micrometer", "micrometre"], 1e4),
 }
 _UNIT_AT_END = re.compile(
-    rf"(?i)(.+?)(?:\s*\((.{{2,}}|[^g])\)|\s*\[(.+)\]|[_ /]+({'|'.join(ANGSTROMS_PER)}))"
+    rf"(?i)(.+?)(?:\s*\((.+)\)|\s*\[(.+)\]|[_ /]+({'|'.join(ANGSTROMS_PER)}))"
 )
+_NOT_A_UNIT = re.compile(r"(?i)/(H|Fe)]\s*$|(log|log10|ln|\be) ?\([^(]*$")
 
 
 def split_unit(name: str) -> tuple[str, str]:
     """A column's name and the unit written in it, as in 'wave (nm)', 'wave [nm]' or 'wave_nm'."""
     parts = _UNIT_AT_END.fullmatch(name.strip())
-    is_part_of_name = not parts or parts[1].lower() in {"log", "ln", "log10", "e", "err", "error"}
-    if not parts or is_part_of_name or (parts[4] and _bare(parts[1]) not in WAVELENGTH):
+    if not parts or _NOT_A_UNIT.search(name) or (parts[4] and _bare(parts[1]) not in WAVELENGTH):
         return name.strip(), ""
     return parts[1], parts[2] or parts[3] or parts[4]
 
@@ -95,7 +99,7 @@ def error_keys(name: str) -> dict[str, ErrorKind]:
     forms = (own + "{}", "{}" + own, own.replace("flux", "{}"), own.replace("mag", "mag{}"))
     found = {form.format(word): kind for form in forms for word, kind in ERROR_KINDS.items()}
     found.pop(own, None)
-    return found
+    return found | ({f"d{own}": "sigma"} if own in {"flux", "mag"} else {})
 
 
 _KNOWN = {

@@ -1,5 +1,6 @@
 """Reading one star's magnitudes."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,9 @@ def band_columns(table: Table) -> list[str]:
     band, magnitude = (names.find(table.columns, keys) for keys in (names.BAND, names.MAGNITUDE))
     if not band or not magnitude:
         return []
-    errors = [*names.error_keys(magnitude), *names.error_keys("mag"), *names.ERROR_KINDS, "dmag"]
     kinds = names.error_keys(magnitude) | names.error_keys("mag") | names.ERROR_KINDS
-    error = names.find(table.columns, (key for key in errors if kinds.get(key, "sigma") == "sigma"))
+    error = names.find(table.columns, (key for key, kind in kinds.items() if kind == "sigma"))
+    error = error or next((c for c in table.columns if re.search("(?i)err|sig|unc|±|σ", c)), None)
     return [band, magnitude, *([error] if error else [])]
 
 
@@ -58,6 +59,6 @@ def _band(table: Table, index: int, columns: list[str]) -> tuple[str, list[float
     band, magnitude, error, *_ = *table.row(index, columns), ""
     what = f"{table.where(index)}: the"
     values = [number(magnitude, f"{what} magnitude"), number(error, f"{what} error")]
-    if not str(band)[:1] or not any(map(str.isalpha, str(band))):
+    if not any(map(str.isalpha, str(band))):
         raise StarsweepError(f"{table.where(index)} does not start with a band's name")
     return str(band), values

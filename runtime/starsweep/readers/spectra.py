@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from starsweep.errors import StarsweepError, needs_extra, suggestion
+from starsweep.errors import StarsweepError, suggestion
 from starsweep.readers.formats import (
     existing,
     file_format,
@@ -93,10 +93,8 @@ def _fits_orders(hdus: Any, options: SpectrumOptions) -> list[Order]:
 
 
 def _through_specutils(path: Path, loader: str) -> list[Order]:
-    with needs_extra("specutils"):
-        from specutils import SpectrumList
-
     from astropy.io import registry
+    from specutils import SpectrumList
 
     if loader not in (known := list(registry.get_formats(SpectrumList, "Read")["Format"])):
         raise StarsweepError(f"specutils has no format '{loader}'; {suggestion(loader, known)}")

@@ -105,8 +105,23 @@ def capitals(meta: Mapping[Any, Any]) -> dict[str, Any]:
 def from_astropy(table: Any) -> Table:
     columns = {name: table[name] for name in table.colnames}
     units = {name: str(getattr(column, "unit", None) or "") for name, column in columns.items()}
-    values = {name: getattr(column, "value", column) for name, column in columns.items()}
-    return Table(values, units, capitals(table.meta))
+    return Table({name: _bare(c) for name, c in columns.items()}, units, capitals(table.meta))
+
+
+def _bare(column: Any) -> Any:
+    values = getattr(column, "value", column)
+    return np.ma.array(values.unmasked, mask=values.mask) if hasattr(values, "unmasked") else values
+
+
+def with_masks(columns: dict[str, Any]) -> dict[str, Any]:
+    """astropy stores the mask of a column in HDF5 and Parquet as another, named 'column.mask'."""
+    return {
+        name: np.ma.array(column, mask=columns[f"{name}.mask"])
+        if f"{name}.mask" in columns
+        else column
+        for name, column in columns.items()
+        if not (name.endswith(".mask") and name.removesuffix(".mask") in columns)
+    }
 
 
 def yaml_header(lines: Sequence[str]) -> tuple[dict[str, str], dict[str, Any], dict[str, Any]]:

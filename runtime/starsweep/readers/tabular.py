@@ -73,7 +73,7 @@ def _whole(table: Table, options: SpectrumOptions) -> Order:
     flux = _choose(table, options.flux, names.FLUX, 2) or ""
     kinds = names.error_keys(flux) | names.ERROR_KINDS | names.error_keys("flux")
     error = _choose(table, options.error, kinds, 3 if flux == "2" else 0)
-    order = Order(
+    return Order(
         wavelength=table.numbers(axis) if axis else _RVS_GRID,
         flux=table.numbers(flux),
         error=table.numbers(error) if error else None,
@@ -84,7 +84,6 @@ def _whole(table: Table, options: SpectrumOptions) -> Order:
         label=table.label,
         **(_axis_description(table, axis) if axis else {"unit": "nm"}),
     )
-    return order
 
 
 def _axis_description(table: Table, axis: str) -> dict[str, Any]:

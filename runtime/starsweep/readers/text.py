@@ -20,7 +20,7 @@ from starsweep.readers.table import Table, capitals, yaml_header
 _JOIN = "\x1f"
 _SAMPLE_LINES = 3000  # the header must be among these
 _COMMENT = ("#", "```")
-_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|nan")
+NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|nan")
 _COMMA_NUMBER = re.compile(rf"(?i)(?<![^{_JOIN}])([-+−]?\d+),(\d+(?:e[-+]?\d+)?)(?![^{_JOIN}])")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _BLANK = re.compile(rf"[-=:\s{_JOIN}]*")
@@ -93,17 +93,16 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The first separator that most lines have outside quotation marks."""
-    bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
-    found = next((s for s in "\t;|," if 2 * sum(s in line for line in bare) > len(bare)), " ")
+    """Of the separators that most lines have, the one that splits the most lines alike."""
+    bare = [re.sub(r'"[^"]*"|\s#\s.*', "x", line) for line in lines]
+    counts = {s: Counter(line.count(s) for line in bare if s in line) for s in "\t;|,"}
+    common = [s for s, count in counts.items() if 2 * count.total() > len(bare)]
+    found = max(common, key=lambda s: max(counts[s].values()), default=" ")
     # Tabs that only line columns up, alone or among spaces, are uneven or hold several numbers.
     cells = [line.rstrip("\n").split("\t") for line in bare[len(bare) // 2 :]]
     crowded = any(re.fullmatch(r"\S+( +-?\d*\.\d+)+", c.strip()) for row in cells for c in row[1:])
     uneven = len({len(row) for row in cells}) > 1 and any("" in row[:-1] for row in cells)
-    if found == "\t" and (crowded or uneven):
-        return " "
-    is_one_column = found == " " and not any(_NUMBER.search(line.split()[-1][:1]) for line in bare)
-    return "," if is_one_column and len(bare[0].split()) == 1 else found
+    return " " if found == "\t" and (crowded or uneven) else found
 
 
 def _header_cells(line: str, separator: str, width: int) -> list[str]:
@@ -117,44 +116,55 @@ def _header_cells(line: str, separator: str, width: int) -> list[str]:
     return _cells(text, separator)
 
 
+def _header_score(line: str, cells: list[str], width: int, expected: set[str]) -> int:
+    """How much a line of words looks like the header: 0 for a title or a remark."""
+    known = sum(is_known(cell) or key(cell) in expected for cell in cells)
+    is_comment, fits = line.lstrip().startswith(_COMMENT), len(cells) == width
+    is_prose = line.split()[-len(cells) :] == cells and _PROSE.intersection(map(str.lower, cells))
+    if is_prose or (is_comment and not (fits and known > 1)):
+        return 0
+    # Three unknown names might be in any order, but two can only be a wavelength and a flux.
+    if known < 2 and not (fits and all(cells) and (known or width > 2)):
+        return 0
+    return 4 * known + 2 * (not is_comment) + all(cells)
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    """Whether a line could start a table with no header, and is not a title such as 'HD 1 run'."""
+    return all(map(NUMBER.fullmatch, cells[1 : 2 if len(cells) == width else None]))
+
+
 def _find_header(
     sample: list[str], separator: str, width: int, expected: set[str]
 ) -> tuple[int, list[str]]:
     """The index of the first line below the header, and the names; none if there is no header."""
-    best: tuple[tuple[int, int], int, list[str]] = ((0, 0), 0, [])
-    first_data, data_rows = None, 0
+    best, start, names = 0, 0, []
+    data: list[int] = []
     for index, line in enumerate(sample):
         cells = _header_cells(line, separator, width)
-        is_comment = line.lstrip().startswith(_COMMENT)
-        if any(map(_NUMBER.fullmatch, cells)):
-            if not is_comment and _NUMBER.fullmatch(cells[:2][-1]) and first_data is None:
-                first_data = index
-            if (data_rows := data_rows + (not is_comment)) > 30:
-                break
-            continue
-        known = sum(is_known(cell) or key(cell) in expected for cell in cells)
-        fits = len(cells) == width
-        if is_comment and not (fits and known > 1 and _PROSE.isdisjoint(map(str.lower, cells))):
-            continue
-        is_prose = not _PROSE.isdisjoint(map(str.lower, cells)) and separator == " "
-        if is_prose or (not fits and known < 2) or (known < 2 and first_data is not None):
-            continue
-        if (score := (known, (not is_comment) + all(cells))) > best[0]:
-            best = (score, index + 1, cells)
-    return (best[1], best[2]) if best[2] else (first_data or 0, [])
+        if not any(map(NUMBER.fullmatch, cells)):
+            # Below a row of numbers, only two known names outweigh a table with no header.
+            if (score := _header_score(line, cells, width, expected)) > max(best, 7 * bool(data)):
+                best, start, names = score, index + 1, cells
+        elif not line.lstrip().startswith(_COMMENT) and (names or _is_data(cells, width)):
+            data.append(index)
+        if len(data) > 30:
+            break
+    return (start, names) if names else (data[0] if data else 0, [])
 
 
 def _has_decimal_commas(rows: list[list[str]]) -> bool:
     """True only if no number has a point, and some comma cannot be marking thousands."""
-    numbers = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
+    numbers = [cell for row in rows for cell in row if NUMBER.fullmatch(cell)]
     sure = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in numbers)
     return sure and not any("." in cell for cell in numbers)
 
 
-def _is_units_row(cells: list[str]) -> bool:
-    words = [re.sub(r"\W", "", cell.lower()) for cell in cells]
-    has_unit = any(word in _UNITS for word in words if word not in {"a", "k"} or len(words) < 5)
-    return has_unit and not any(map(_NUMBER.fullmatch, cells))
+def _is_units_row(cells: list[str], below: list[str]) -> bool:
+    """A unit stands above a number, which a star named 'a' or 'K' does not."""
+    above_numbers = (c for c, under in zip(cells, below, strict=False) if NUMBER.fullmatch(under))
+    has_unit = any(re.sub(r"\W", "", cell.lower()) in _UNITS for cell in above_numbers)
+    return has_unit and not any(map(NUMBER.fullmatch, cells))
 
 
 def _stated(lines: Iterable[str]) -> dict[str, Any]:
@@ -199,7 +209,7 @@ def read_text(file: Iterator[str], expected: Iterable[str] = ()) -> TextTable:
     body = [_cells(line, separator) for line in sample[start : start + 200] if line[0] != "#"]
     names = names or [str(count + 1) for count in range(max(map(_filled_width, body), default=0))]
     names = _distinct(names[: _filled_width(names)])
-    if has_header and body and _is_units_row(body[0]):
+    if has_header and len(body) > 1 and _is_units_row(*body[:2]):
         units = {n: unit.strip("()[]-") for n, unit in zip(names, body[0], strict=False)}
         start += 1
     rows = _split(chain(sample[start:], file), separator, start + 1)

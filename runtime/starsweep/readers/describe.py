@@ -1,0 +1,194 @@
+"""What Starsweep understands of a file, as labelled lines."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from starsweep.bands import BANDS
+from starsweep.errors import StarsweepError
+from starsweep.models.manifest import FILE_NAME, Manifest
+from starsweep.quantities import QUANTITIES
+from starsweep.readers.catalogue import read_catalogue
+from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
+from starsweep.readers.images import images
+from starsweep.readers.options import SpectrumOptions
+from starsweep.readers.order import UnknownUnitError
+from starsweep.readers.photometry import band_columns, read_photometry
+from starsweep.readers.spectra import read_orders, read_spectra
+from starsweep.readers.table import Table, plain
+from starsweep.readers.tabular import holds_spectrum
+from starsweep.readers.text import NUMBER
+from starsweep.spectrum import NEEDS, Spectrum
+
+Lines = Iterator[tuple[str, str]]
+
+_ROWS_CHECKED = 20
+
+
+def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:
+    """(label, text) for a spectrum, photometry, a catalogue, a model set or Starsweep's HDF5."""
+    if path.is_dir() or path.name == FILE_NAME:
+        return _model_set(path if path.is_dir() else path.parent)
+    path = existing(path)
+    with naming(path):
+        if stamp := _stamp(path):
+            return iter(stamp)
+        if options.specutils_format or (not columns and _has_images(path)):
+            return _spectrum(path, options)
+        tables = read_tables(path, [*options.named_columns(), *columns])
+        if not columns and _is_photometry(tables[0]):
+            return _photometry(path)
+        if not columns and any(_is_spectrum(table, options) for table in tables):
+            return _spectrum(path, options)
+    return _catalogue(path, options, columns)
+
+
+def _has_images(path: Path) -> bool:
+    if file_format(path) != "FITS":
+        return False
+    with open_fits(path) as hdus:
+        # TOPCAT keeps a table's description as bytes in the first image.
+        return any("VOTMETA" not in hdu.header for hdu in images(hdus))
+
+
+def _is_photometry(table: Table) -> bool:
+    columns = band_columns(table)
+    return bool(columns) and (table.has_header or not NUMBER.fullmatch(table.row(0, columns)[0]))
+
+
+def _is_spectrum(table: Table, options: SpectrumOptions) -> bool:
+    return not table.has_header or holds_spectrum(table, options) or bool(options.named_columns())
+
+
+def _stamp(path: Path) -> list[tuple[str, str]]:
+    if file_format(path) != "HDF5" or path.suffix == ".gz":
+        return []
+    import h5py
+
+    with h5py.File(path) as file:
+        program, _, kind = str(plain(file.attrs.get("format"))).partition(" ")
+        if program != "starsweep":
+            return []
+        contents = (f"{name} {getattr(item, 'shape', '')}".strip() for name, item in file.items())
+        return [
+            ("kind", f"Starsweep {kind} file"),
+            ("format version", str(file.attrs.get("format_version"))),
+            ("holds", _listed(contents)),
+        ]
+
+
+def _listed(items: Iterable[str]) -> str:
+    return ", ".join(items) or "none"
+
+
+def _span(values: Any, form: str) -> str:
+    low, high = (format(end(values), form) for end in (np.min, np.max))
+    return low if low == high else f"{low} to {high}"
+
+
+def _spectrum(path: Path, options: SpectrumOptions) -> Lines:
+    with naming(path):
+        orders = read_orders(path, options)
+        # Stand-ins for what is missing let the pixels be counted; they are never shown.
+        stand_ins: dict[str, Any] = {}
+        if any(order.stated_medium(options) is None for order in orders):
+            stand_ins["medium"] = "air"
+        if any(order.stated_resolution(options) is None for order in orders):
+            stand_ins["resolution"] = 1000
+        needs = [f"{NEEDS[name]}: give --{name}" for name in stand_ins]
+        try:
+            orders[0].angstroms(options)
+        except UnknownUnitError as error:
+            stand_ins["wavelength_unit"] = "Angstrom"
+            needs.append(str(error))
+    spectra = read_spectra(path, **options.model_dump() | stand_ins)
+    yield "kind", "spectrum" + (f" in {len(spectra)} orders or arms" if len(spectra) > 1 else "")
+    yield from _pixels(spectra, stand_ins)
+    for need in needs or ["nothing more"]:
+        yield "a fit needs", need
+
+
+def _pixels(spectra: list[Spectrum], unstated: Mapping[str, Any]) -> Lines:
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(spectrum, name) for spectrum in spectra])
+
+    flux, dropped = joined("flux"), sum(spectrum.dropped for spectrum in spectra)
+    unit = "(unit not stated)" if "wavelength_unit" in unstated else "Å"
+    yield "pixels", f"{flux.size} usable, {dropped} dropped"
+    yield "wavelengths", f"{_span(joined('wavelength'), '.3f')} {unit}"
+    yield "flux", f"{_span(flux, '.5g')}, median {np.median(flux):.5g}"
+    ratios = [s.flux / s.error for s in spectra if s.error is not None]
+    yield "errors", f"median S/N {np.median(np.concatenate(ratios)):.1f}" if ratios else "none"
+    stated = {"medium": spectra[0].medium, "resolution": _span(joined("resolution"), ".0f")}
+    for name, text in stated.items():
+        yield name, "not stated" if name in unstated else text
+    yield "frame", spectra[0].frame
+
+
+def _photometry(path: Path) -> Lines:
+    photometry = read_photometry(path)
+    yield "kind", f"photometry in {len(photometry)} bands"
+    for band, (magnitude, error) in photometry.items():
+        system = BANDS[band].system if band in BANDS else "not a standard band"
+        yield band, f"{magnitude:g}{f' ± {error:g}' if error else ', no error'} ({system})"
+    others = [band for band in photometry if band not in BANDS]
+    if others:
+        yield "a fit needs", f"a model set that has {_listed(others)}, to use them"
+    else:
+        yield "a fit needs", "nothing more" if photometry else "at least one magnitude"
+
+
+def _catalogue(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:
+    catalogue = read_catalogue(path, columns=columns, options=options)
+    found, checked = catalogue.layout.columns, range(min(len(catalogue), _ROWS_CHECKED))
+
+    def shown(meanings: Iterable[str]) -> str:
+        return _listed(m if found[m] == m else f"{m} (from {found[m]})" for m in meanings)
+
+    bands, measured = catalogue.layout.bands, [name for name in found if name in QUANTITIES]
+    others = [m for m in found if not m.startswith((*bands, *measured))]
+    bare = [b for b in bands if not any(m.startswith(f"{b}_") for m in found)]
+    yield "kind", f"catalogue of {len(catalogue)} stars"
+    yield "first names", _listed(catalogue.entry(index).name for index in checked[:3])
+    yield "bands", shown(bands)
+    if bare:
+        yield "with no errors", _listed(bare)
+    yield "measurements", shown(measured)
+    yield "other columns", shown(others)
+    yield "unused columns", _listed(catalogue.unused_columns)
+    yield from (("note", note) for note in catalogue.notes)
+    faults = []
+    for index in checked:
+        try:
+            catalogue.entry(index).star()
+        except StarsweepError as error:
+            faults.append(str(error))
+    yield "checked", f"the first {len(checked)} rows, of which {len(faults)} cannot be fitted"
+    for need in faults[:5] or ["nothing more"]:
+        yield "a fit needs", need
+
+
+def _model_set(folder: Path) -> Lines:
+    manifest = Manifest.load(folder)
+    for card in (*manifest.spectra.values(), manifest.photometry, manifest.tracks):
+        card.file.verified_path(folder)
+    for spectrum in manifest.spectra.values():
+        spectrum.coefficient_file.verified_path(folder)
+    yield "kind", f"model set '{manifest.name}', made by Starsweep {manifest.made_by}"
+    yield "format version", str(manifest.format_version)
+    for name, spectrum in manifest.spectra.items():
+        window = f"{_span(spectrum.window, 'g')} Å in {spectrum.medium}"
+        yield f"spectrum {name}", f"{window}, R = {spectrum.resolution:.0f}"
+        yield from _emulator(spectrum)
+    yield "photometry", _listed(manifest.photometry.bands)
+    yield from _emulator(manifest.photometry)
+    yield "tracks", manifest.tracks.file.name
+    yield "files", "all match their hashes"
+
+
+def _emulator(card: Any) -> Lines:
+    yield "  labels", _listed(f"{n} {_span(ends, 'g')}" for n, ends in card.domain.ranges.items())
+    errors = card.holdout
+    yield "  holdout error", f"median {errors.median:.2g}, 99th percentile {errors.p99:.2g}"

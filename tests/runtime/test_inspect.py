@@ -1,0 +1,77 @@
+import re
+
+import pytest
+
+from starsweep.files import create_hdf5, sha256
+from starsweep.models.manifest import Manifest
+
+
+@pytest.fixture
+def inspect(run, tmp_path):
+    def inspect(text, *options):
+        if isinstance(text, str):
+            (tmp_path / "file.txt").write_text(text)
+        code, output, errors = run(
+            "inspect", tmp_path / "file.txt" if isinstance(text, str) else text, *options
+        )
+        assert (code, errors) == (0, "")
+        return re.sub(" +", " ", output)
+
+    return inspect
+
+
+def test_a_spectrum_says_what_it_lacks(inspect):
+    text = "1550 1 0.1\n1551 nan 0.1\n1552 1 0.1\n"
+    output = inspect(text)
+    for part in ("2 usable, 1 dropped", "S/N 10.0", "--medium", "--resolution", "wavelength_unit"):
+        assert part in output
+    assert "medium not stated" in output
+
+
+def test_settings_and_options_complete_a_spectrum(inspect, tmp_path):
+    (tmp_path / "s.toml").write_text('[spectrum]\nwavelength_unit = "nm"\nresolution = 100\n')
+    output = inspect("1550 1\n1552 1\n", "--config", tmp_path / "s.toml", "--medium", "vacuum")
+    assert "15500.000 to 15520.000 Å" in output
+    assert "a fit needs nothing more" in output
+
+
+def test_photometry(inspect):
+    output = inspect("sdss_g 9.5 0.02\nmine 3\n")
+    assert "SDSS_g 9.5 ± 0.02 (AB)" in output
+    assert "a model set that has mine" in output
+
+
+def test_a_catalogue_lists_unused_columns_and_bad_rows(inspect):
+    output = inspect("name,V,seen\na\x1b[2J,5,1\nb,dim,2\n", "--column", "V=Bessell_V")
+    for part in ("2 stars", "Bessell_V (from V)", "unused columns seen", "line 3: V is 'dim'"):
+        assert part in output
+    assert "\x1b" not in output
+
+
+def test_starsweep_hdf5(inspect, tmp_path):
+    with create_hdf5(tmp_path / "grid.h5", "spectrum grid", 3) as file:
+        file["flux"] = [[1, 2]]
+    assert inspect(tmp_path / "grid.h5") == (
+        "kind Starsweep spectrum grid file\nformat version 3\nholds flux (1, 2)\n"
+    )
+
+
+def test_a_model_set_is_described_and_its_hashes_checked(inspect, run, tmp_path):
+    (tmp_path / "a").write_text("weights")
+    card = {"file": {"name": "a", "sha256": sha256(tmp_path / "a")}, "recipe": {}, "sources": []}
+    emulator = card | {"labels": {"teff": "K"}, "domain": {"ranges": {"teff": (4000, 7000)}}}
+    emulator["holdout"] = {"median": 0.001, "mean": 0.002, "p99": 0.01}
+    window = {"window": (5100, 5400), "medium": "air", "resolution": 5e4}
+    spectra = {"mgb": emulator | window | {"coefficient_file": card["file"]}}
+    cards = {"spectra": spectra, "photometry": emulator | {"bands": {}}, "tracks": card}
+    Manifest(name="mine", made_by="1", **cards).save(tmp_path)
+    assert "5100 to 5400 Å in air, R = 50000\n labels teff 4000 to 7000" in inspect(tmp_path)
+    (tmp_path / "a").write_text("weigh")
+    code, _, errors = run("inspect", tmp_path)
+    assert (code, "damaged" in errors) == (1, True)
+
+
+def test_every_real_spectrum_is_understood(inspect, real_data):
+    files = [path for path in (real_data / "formats/spectra").iterdir() if path.suffix != ".dat"]
+    assert len(files) >= 10
+    assert all(inspect(path).startswith("kind spectrum") for path in files)

@@ -1,0 +1,144 @@
+import pickle
+
+import numpy as np
+import pytest
+from astropy import units as u
+from astropy.table import MaskedColumn, Table
+
+from starsweep.errors import StarsweepError
+from starsweep.readers import SpectrumOptions, read_catalogue
+
+IDS = [5853498713190525697, 4472832130942575873]
+
+
+def read(folder, text, **options):
+    (folder / "stars.csv").write_text(text, encoding="utf-8")
+    return read_catalogue(folder / "stars.csv", **options)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ecsv", "fits", "fits.gz", "vot", "parquet", "hdf5"])
+def test_the_gaia_archive_in_every_format(tmp_path, suffix):
+    table = Table({"source_id": IDS, "ra": [217.39, 269.45], "dec": [-62.68, 4.74]})
+    table["parallax"] = MaskedColumn([768.07, 1], mask=[0, 1], unit="mas")
+    table["parallax_error"] = [0.05, 0.04]
+    table["phot_g_mean_mag"] = np.float32([8.98, 8.19])
+    table["phot_g_mean_flux_over_error"] = [1085.736, 542.868]
+    table["l"], table["b"] = [313.9, 31.0], [-1.9, 14.1]
+    how = {"hdf5": {"path": "stars", "serialize_meta": True}, "vot": {"format": "votable"}}
+    table.write(tmp_path / f"stars.{suffix}", **how.get(suffix, {}))
+    catalogue = read_catalogue(tmp_path / f"stars.{suffix}")
+    first, second = (pickle.loads(pickle.dumps(catalogue.entry(i))).star() for i in range(2))
+    assert catalogue.names == [first.name, second.name] == list(map(str, IDS))
+    assert catalogue.unused_columns == ("l", "b")
+    assert first.photometry == {"GaiaDR3_G": pytest.approx((8.98, 0.001))}
+    assert (first.measurements, second.measurements) == ({"parallax": (768.07, 0.05)}, {})
+    assert second.coordinates == (269.45, 4.74)
+
+
+def test_common_spellings(tmp_path):
+    catalogue = read(
+        tmp_path,
+        "Star;RAJ2000;DEJ2000;Plx;e_Plx;[Fe/H];e_[Fe/H];log(g);log(g) err;Teff (K);teff_err;"
+        "j_m;j_cmsig;w1mpro;w1sigmpro;BTmag;e_BTmag;vt\n"
+        "α Cen, A;01 01 00;-00 30 00;5;1;-0.5;0.1;4.4;0.2;5772;50;9;0.03;8;0.02;-999;-999;1.1\n",
+    )
+    star = catalogue.entry(0).star()
+    assert (star.name, star.coordinates) == ("α Cen, A", pytest.approx((15.25, -0.5)))
+    assert star.photometry == {"2MASS_J": (9, 0.03), "WISE_W1": (8, 0.02)}
+    expected = {"teff": (5772, 50), "logg": (4.4, 0.2), "feh": (-0.5, 0.1), "parallax": (5, 1)}
+    assert star.measurements == expected
+    assert catalogue.unused_columns == ("vt",)
+
+
+def test_gaia_dr2_and_flux_errors(tmp_path):
+    header = "designation,phot_bp_mean_mag,phot_bp_mean_flux,phot_bp_mean_flux_error\n"
+    star = read(tmp_path, header + "Gaia DR2 12,10,2000,20\n").entry(0).star()
+    assert star.photometry == {"GaiaDR2_BP": pytest.approx((10, 0.01085736))}
+
+
+def test_units_are_converted(tmp_path):
+    table = Table({"distance": [2] * u.kpc, "distance_error": [50] * u.pc, "age": [500] * u.Myr})
+    table["age_error"] = [100]
+    table.write(tmp_path / "stars.ecsv")
+    star = read_catalogue(tmp_path / "stars.ecsv").entry(0).star()
+    assert star.measurements == {"age": pytest.approx((0.5, 0.1)), "distance": (2000, 50)}
+    assert star.name == "row 1"
+
+
+def test_a_column_map_names_the_rest(tmp_path):
+    columns = {"kic": "name", "Vmag": "johnson_v", "T": "teff", "dT": "teff_error", "K": ""}
+    text = "kic,Vmag,e_Vmag,T,dT,K,mine\n007,9,0.1,5000,80,7,3\n"
+    catalogue = read(tmp_path, text, columns=columns, bands=["mine"])
+    star = catalogue.entry(0).star()
+    assert (star.name, star.measurements) == ("007", {"teff": (5000, 80)})
+    assert star.photometry == {"Bessell_V": (9, 0.1), "mine": (3, 0)}
+    assert catalogue.unused_columns == ("K",)
+
+
+def test_doubtful_columns_are_left_out_and_explained(tmp_path):
+    catalogue = read(tmp_path, "id,PS_g,teff,RV,e_RV\n5.8535E+18,9,5000,3,1\nb,9,5000,-40,1\n")
+    assert catalogue.entry(0).star().measurements == {}
+    assert catalogue.unused_columns == ("teff", "RV", "e_RV")
+    for cause in ("no teff_error", "a velocity", "rounded"):
+        assert cause in " ".join(catalogue.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("name,V\na,5\n", {}, "Bessell_V or Tycho_V"),
+        ("name,PS_g,r,r_err\na,5,5,1\n", {}, "PS_r or SDSS_r"),
+        ("name,gaia_g,GaiaDR3_G\na,5,6\n", {}, "both GaiaDR3_G"),
+        ("name,PS_g [Jy]\na,5\n", {}, "magnitudes"),
+        ("name,colour\na,5\n", {}, "no column is a spectrum"),
+        ("name,p\na,5\n", {"p": "paralax"}, "did you mean 'parallax'"),
+        ("name,plax\na,5\n", {"plx": "parallax"}, "did you mean 'plax'"),
+        ('name,PS_g\n"a,5\nb,6\n', {}, "line 2 has a stray quotation mark"),
+    ],
+)
+def test_ambiguous_columns_are_refused_on_opening(tmp_path, text, columns, message):
+    with pytest.raises(StarsweepError, match=f"stars.csv: .*{message}"):
+        read(tmp_path, text, columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("bad,bright,1,1,", "PS_g is 'bright'"),
+        ("bad,9,1,,", "parallax = 1 needs an error"),
+        ("bad,9", "the row has 2 cells, not 5"),
+        ("bad,9,5,1,1,x", "the row has 6 cells"),
+        ("bad,9,1,1,gone.fits", "gone.fits: no such file"),
+    ],
+)
+def test_a_bad_row_fails_alone(tmp_path, row, message):
+    catalogue = read(tmp_path, f"name,PS_g,plx,plx_err,spectrum\na,8,1,1,\n{row}\nc,7,1,1,\n")
+    assert catalogue.names == ["a", "bad", "c"]
+    entry = catalogue.entry(1)
+    with pytest.raises(StarsweepError, match=f"stars.csv, line 3: .*{message}"):
+        entry.star()
+    assert catalogue.entry(2).star().photometry == {"PS_g": (7, 0)}
+
+
+def test_spectra_lie_beside_the_catalogue_and_rows_override_the_default(tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a b.txt").write_text("5000 1\n5001 2\n")
+    rows = "a,in/a b.txt,,\nb,in\\a b.txt; in/a b.txt,100;200, Vacuum\n"
+    read(tmp_path, "name,spectrum,resolution,medium\n" + rows)
+    monkeypatch.chdir(tmp_path)
+    catalogue = read_catalogue("stars.csv", options=SpectrumOptions(resolution=50, medium="air"))
+    monkeypatch.chdir(tmp_path / "in")
+    found = [(s.resolution[0], s.medium) for i in (0, 1) for s in catalogue.entry(i).star().spectra]
+    assert found == [(50, "air"), (100, "vacuum"), (200, "vacuum")]
+
+
+@pytest.mark.parametrize(
+    "folder", ["benchmark", "m92", "extreme", "interferometric", "kepler", "m67"]
+)
+def test_real_catalogues_agree_with_astropy(real_data, folder):
+    table = Table.read(real_data / folder / "catalogue.csv")
+    catalogue = read_catalogue(real_data / folder / "catalogue.csv")
+    assert (catalogue.names, catalogue.unused_columns) == (list(table["name"]), ())
+    stars = [catalogue.entry(index).star() for index in range(len(catalogue))]
+    found = [star.photometry.get("2MASS_Ks", (None,))[0] for star in stars]
+    assert found == table["2MASS_Ks"].tolist()
