@@ -2,6 +2,7 @@
 
 from starsweep.errors import StarsweepError
 from starsweep.fitting import fit
+from starsweep.mocks.sample import mock
 from starsweep.models.model_set import ModelSet
 from starsweep.posterior import Posterior
 from starsweep.priors.distributions import (
@@ -42,6 +43,7 @@ __all__ = [
     "TypicalDust",
     "Uniform",
     "fit",
+    "mock",
     "read_catalogue",
     "read_photometry",
     "read_spectra",

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from math import inf
 
 from starsweep.errors import StarsweepError
-from starsweep.forward.spectra import FASTEST_ROTATION, LABEL_ERRORS
+from starsweep.forward.spectra import FASTEST_ROTATION
 from starsweep.forward.stars import SECONDARY, FreeStar, Ranges, StarModel
 from starsweep.priors.distributions import Distribution, Fixed, Gaussian, Prior, Uniform
 from starsweep.priors.presets import preset_priors
 from starsweep.priors.stellar import VELOCITY_DIFFERENCE
-from starsweep.quantities import QUANTITIES, untagged
+from starsweep.quantities import LABEL_ERRORS, QUANTITIES, untagged
 from starsweep.settings import Settings
 from starsweep.spectroscopy.pixels import FASTEST_STAR, Pixels
 from starsweep.star import Star
@@ -93,16 +93,13 @@ class Parameters:
         return name in self.model_limits or name in self._model.rules
 
     def _defaults(self) -> dict[str, Prior]:
-        settings, errors = self._settings, self._settings.errors
+        settings = self._settings
         found = preset_priors(settings.preset, has_coordinates=self._star.coordinates is not None)
         if "av" in self._star.measurements:
             del found["av"]  # The star's own value takes the place of any guess.
         if not isinstance(self._model, FreeStar):
             del found["radius"]
-        sigmas = {error: getattr(errors, label) for label, error in LABEL_ERRORS.items()}
-        for name, sigma in (sigmas | {"track_error": errors.tracks}).items():
-            found[name] = Gaussian(0.0, sigma) if sigma else Fixed(0.0)
-        return found | {"vrad_difference": VELOCITY_DIFFERENCE}
+        return found | settings.errors.priors() | {"vrad_difference": VELOCITY_DIFFERENCE}
 
     def _chosen_priors(self) -> dict[str, Prior]:
         on_tracks = not isinstance(self._model, FreeStar)

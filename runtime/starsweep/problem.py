@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.forward.spectra import LABEL_ERRORS
 from starsweep.forward.stars import Ranges, StarModel
 from starsweep.likelihood.measurement import MeasurementTerm
 from starsweep.likelihood.photometry import PhotometryTerm
@@ -16,6 +15,7 @@ from starsweep.observations import Observations
 from starsweep.parameters import Parameters
 from starsweep.priors.distributions import Gaussian
 from starsweep.proposals import ImpliedDistance, Independent, Proposal
+from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.analysis import SpectralAnalysis
 from starsweep.spectroscopy.label_proposal import LabelErrorProposal
 from starsweep.state import State

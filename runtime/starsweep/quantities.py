@@ -41,6 +41,9 @@ OPTIONAL = {
     "vrad_difference": Quantity("km / s", r"$\Delta v_\mathrm{rad}$"),
 }
 
+# How far each label that a spectrum sees is from the star's own: in ln Teff, and in dex.
+LABEL_ERRORS = {name: f"spectrum_{name}_error" for name in ("teff", "logg", "feh", "afe")}
+
 
 def untagged(name: str) -> str:
     """A name without the number of its spectrum: `vrad` for `vrad_2`."""

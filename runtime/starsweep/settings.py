@@ -17,10 +17,10 @@ from pydantic import (
 from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR, canonical_band
 from starsweep.errors import suggestion
 from starsweep.masks import MASK_NAMES
-from starsweep.priors.distributions import Prior
+from starsweep.priors.distributions import Fixed, Gaussian, Prior
 from starsweep.priors.presets import Preset
 from starsweep.priors.tables import as_prior, as_table
-from starsweep.quantities import OPTIONAL, QUANTITIES, describe
+from starsweep.quantities import LABEL_ERRORS, OPTIONAL, QUANTITIES, describe
 from starsweep.readers.options import SpectrumOptions
 from starsweep.schema import Schema, read_toml
 
@@ -39,6 +39,12 @@ class ModelError(Schema):
     feh: NonNegativeFloat = 0.08
     afe: NonNegativeFloat = 0.08
     tracks: NonNegativeFloat = 0.012
+
+    def priors(self) -> dict[str, Prior]:
+        """On the parameters that stand for these errors."""
+        sigmas = {error: getattr(self, label) for label, error in LABEL_ERRORS.items()}
+        sigmas["track_error"] = self.tracks
+        return {name: Gaussian(0.0, x) if x else Fixed(0.0) for name, x in sigmas.items()}
 
 
 class Settings(Schema):

@@ -14,14 +14,13 @@ from scipy import fft, sparse, special
 from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel, atmosphere
 from starsweep.models.emulators import SpectrumEmulator
+from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import State
 from starsweep.wavelengths import LIGHT_SPEED, instrument_sigma, velocity_scale
 
 Modes = NDArray[np.complexfloating[Any]]
 
 FASTEST_ROTATION = 400.0  # km/s
-# How far each label that a spectrum sees is from the star's own: in ln Teff, and in dex.
-LABEL_ERRORS = {name: f"spectrum_{name}_error" for name in ("teff", "logg", "feh", "afe")}
 _LIMB_DARKENING = 0.6
 _LINE_WIDTH = 6.0  # km/s: rotation well below this barely shows
 _KERNELS = 512

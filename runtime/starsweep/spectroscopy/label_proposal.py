@@ -3,8 +3,9 @@
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.forward.spectra import LABEL_ERRORS, width_of
+from starsweep.forward.spectra import width_of
 from starsweep.proposals import heavy_tailed
+from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit
 from starsweep.state import State
 
