@@ -9,7 +9,7 @@ from starsweep.bands import BANDS, canonical_band
 from starsweep.errors import suggestion
 from starsweep.models.domain import Domain
 from starsweep.schema import Schema
-from starsweep_grids.sampling import require_ranges
+from starsweep_grids.sampling import outline_teff, require_ranges
 from starsweep_grids.sed_table import COVERAGE
 
 LABELS = ("teff", "logg", "feh", "afe", "av", "rv")
@@ -38,7 +38,7 @@ class PhotometryRecipe(Schema):
     @model_validator(mode="after")
     def _check_domain(self) -> Self:
         require_ranges(self.domain, _LIMITS)
-        teff = np.linspace(*self.domain.ranges["teff"], 500)
+        teff = outline_teff(self.domain)
         (low, high), (lowest, highest) = self.domain.logg_limits(teff), COVERAGE.logg_limits(teff)
         if np.any(outside := (low < lowest - 1e-9) | (high > highest + 1e-9)):
             first = outside.argmax()

@@ -29,6 +29,11 @@ def sobol_labels(domain: Domain, names: Sequence[str], count: int, seed: int) ->
     return np.column_stack([labels[name] for name in names])
 
 
+def outline_teff(domain: Domain) -> Array:
+    """Temperatures across the domain, close enough together to check its outline at."""
+    return np.linspace(*domain.ranges["teff"], 500)
+
+
 def require_ranges(domain: Domain, limits: dict[str, tuple[float, float]]) -> None:
     """For a recipe's validator: the domain has exactly these labels, within these limits."""
     if set(domain.ranges) != set(limits):
@@ -36,3 +41,6 @@ def require_ranges(domain: Domain, limits: dict[str, tuple[float, float]]) -> No
     for name, (low, high) in limits.items():
         if domain.ranges[name][0] < low or domain.ranges[name][1] > high:
             raise ValueError(f"the range of {name} must lie within {low:g} to {high:g}")
+    teff = outline_teff(domain)
+    if np.any(crossed := np.greater(*domain.logg_limits(teff))):
+        raise ValueError(f"at {teff[crossed][0]:.0f} K, lowest_logg is above highest_logg")

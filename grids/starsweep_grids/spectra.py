@@ -6,6 +6,7 @@ import multiprocessing
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from importlib.metadata import version
 from pathlib import Path
 
@@ -36,7 +37,6 @@ NOTES = (
 SYNTHESIS_STEP = 1.0  # km/s
 _PHYSICS_REVISION = 1  # Raise it when the synthesis changes, so that no old shard is reused.
 _SHARD_SIZE = 10
-_PIXELS_PER_SIGMA = 1.2
 _KERNEL_REACH = 5.0  # σ
 _LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
 
@@ -53,17 +53,11 @@ def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
     return lines, log_grid(first - margin, last + margin, SYNTHESIS_STEP)
 
 
-def grid_wavelength(recipe: SpectrumRecipe) -> Array:
-    """The grid's pixels: Å in the recipe's medium, evenly spaced in ln λ."""
-    step = float(instrument_sigma(recipe.resolution)) / _PIXELS_PER_SIGMA
-    return log_grid(*recipe.window, step)
-
-
 def degrade(flux: Array, wavelength: Array, recipe: SpectrumRecipe) -> Array:
     """Synthesised spectra (n, wavelengths) at the recipe's resolution, on its pixels."""
     sigma = float(instrument_sigma(recipe.resolution)) / SYNTHESIS_STEP
     smooth = gaussian_filter1d(flux.astype(float), sigma, mode="nearest", truncate=_KERNEL_REACH)
-    pixels = convert_medium(grid_wavelength(recipe), recipe.medium, "air")
+    pixels = convert_medium(recipe.wavelength(), recipe.medium, "air")
     return np.asarray(CubicSpline(wavelength, smooth, axis=-1)(pixels))
 
 
@@ -104,6 +98,11 @@ def _synthesise(lines: LineList, wavelength: Array, labels: Array, workers: int)
         finished = len(shards) - len(missing)
         for job in track(as_completed(jobs), "Synthesising shards", len(shards), finished):
             job.result()
+    except BrokenProcessPool as error:
+        raise StarsweepError(
+            "a synthesis process was ended, perhaps for lack of memory; finished shards are kept, "
+            "so run again, with fewer --workers"
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
     return list(shards)
@@ -115,7 +114,7 @@ def build_spectrum_grid(recipe: SpectrumRecipe, path: Path, *, workers: int) -> 
     Unphysical models are left out, and listed in `rejected_labels` and `rejected_reasons`.
     """
     lines, wavelength = synthesis_inputs(recipe)
-    labels, pixels = recipe.labels(), grid_wavelength(recipe)
+    labels, pixels = recipe.labels(), recipe.wavelength()
     shards = _synthesise(lines, wavelength, labels, workers)
     faults: list[str] = []
     with create_hdf5(path, "spectrum grid", FORMAT_VERSION) as grid:

@@ -7,12 +7,15 @@ from pydantic import Field, PositiveFloat, model_validator
 from starsweep.arrays import Array
 from starsweep.models.domain import Domain
 from starsweep.schema import Schema
-from starsweep.wavelengths import Medium
+from starsweep.wavelengths import Medium, instrument_sigma, log_grid
 from starsweep_grids.atmospheres import LABEL_RANGES
+from starsweep_grids.linelists import require_covered
 from starsweep_grids.sampling import require_ranges, sobol_labels
 
 LABELS = ("teff", "logg", "feh", "afe", "vmic")
 _LIMITS = {**LABEL_RANGES, "vmic": (0, 20)}
+_PIXELS_PER_SIGMA = 1.2
+_MOST_FLUXES = 10**9  # 4 GB, and training holds the grid in memory
 
 
 class SpectrumRecipe(Schema):
@@ -29,8 +32,18 @@ class SpectrumRecipe(Schema):
     def _check_ranges(self) -> Self:
         if self.window[0] >= self.window[1]:
             raise ValueError("the window must run from the shorter wavelength to the longer")
+        require_covered(*self.window)
+        if self.count * (pixels := len(self.wavelength())) > _MOST_FLUXES:
+            raise ValueError(
+                f"{self.count:,} spectra of {pixels:,} pixels are more than {_MOST_FLUXES:,} "
+                "values; lower the count or the resolution, or narrow the window"
+            )
         require_ranges(self.domain, _LIMITS)
         return self
+
+    def wavelength(self) -> Array:
+        """The grid's pixels: Å in the recipe's medium, evenly spaced in ln λ."""
+        return log_grid(*self.window, float(instrument_sigma(self.resolution)) / _PIXELS_PER_SIGMA)
 
     def labels(self) -> Array:
         """Sobol points that fill the domain, shape (count, 5), in the order of `LABELS`.
