@@ -1,10 +1,12 @@
 """A whole recipe: what to compute, and how to train on it."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from starsweep.schema import Schema
+from starsweep_grids.corrections import read_corrections
 from starsweep_grids.photometry_recipe import PhotometryRecipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.tracks import TrackRecipe
@@ -51,3 +53,14 @@ class Recipe(Schema):
     photometry: PhotometryRecipe = PhotometryRecipe()
     tracks: TrackRecipe = TrackRecipe()
     training: TrainingRecipe = TrainingRecipe()
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """Read a TOML file. The files that it names are relative to its own folder."""
+        recipe = super().read(path)
+        if recipe.spectra.line_corrections is None:
+            return recipe
+        table = Path(path).parent / recipe.spectra.line_corrections
+        read_corrections(table)
+        spectra = recipe.spectra.model_copy(update={"line_corrections": table})
+        return recipe.model_copy(update={"spectra": spectra})

@@ -5,8 +5,10 @@ import math
 import multiprocessing
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from starsweep.progress import track
 from starsweep.wavelengths import LIGHT_SPEED, convert_medium, instrument_sigma, log_grid
 from starsweep_grids import sources
 from starsweep_grids.atmospheres import UnphysicalModelError
+from starsweep_grids.corrections import corrected, read_corrections
 from starsweep_grids.linelists import LineList, published_lines
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
@@ -31,8 +34,8 @@ NOTES = (
     "Spectra are PySME's (Wehrhahn et al. 2023): LTE, plane-parallel and divided by the true "
     "continuum, with no rotation or macroturbulence.",
     "Solar abundances are those of Grevesse et al. (2007); α is O, Ne, Mg, Si, S, Ar, Ca and Ti.",
-    "The lines are as published, not calibrated. There are none of hydrogen and few of TiO, so "
-    "spectra under about 4000 K are poor.",
+    "The lines are as published, but for the recipe's line_corrections. There are none of "
+    "hydrogen and few of TiO, so spectra under about 4000 K are poor.",
 )
 SYNTHESIS_STEP = 1.0  # km/s
 _PHYSICS_REVISION = 1  # Raise it when the synthesis changes, so that no old shard is reused.
@@ -41,16 +44,59 @@ _KERNEL_REACH = 5.0  # σ
 _LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
 
 
-def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
-    """The lines and the air wavelengths (Å) that a recipe is synthesised with."""
+def _span(recipe: SpectrumRecipe) -> tuple[float, float]:
     first, last = convert_medium(np.array(recipe.window), recipe.medium, "air")
     # Whole ångströms, so that most changes of resolution reuse the same shards.
     kernel = _KERNEL_REACH * float(instrument_sigma(recipe.resolution)) * last / LIGHT_SPEED
     margin = math.ceil(kernel + 0.5)
-    lines = published_lines(first - margin - _LINE_REACH, last + margin + _LINE_REACH)
+    return first - margin, last + margin
+
+
+def synthesis_wavelength(recipe: SpectrumRecipe) -> Array:
+    """Å in air."""
+    return log_grid(*_span(recipe), SYNTHESIS_STEP)
+
+
+def uncorrected_lines(recipe: SpectrumRecipe) -> LineList:
+    first, last = _span(recipe)
+    lines = published_lines(first - _LINE_REACH, last + _LINE_REACH)
     if not len(lines):
         raise StarsweepError(f"the line list has no lines near {first:.0f}–{last:.0f} Å")
-    return lines, log_grid(first - margin, last + margin, SYNTHESIS_STEP)
+    return lines
+
+
+def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
+    """The lines and the air wavelengths (Å) that a recipe is synthesised with."""
+    corrections = read_corrections(recipe.line_corrections) if recipe.line_corrections else []
+    return corrected(uncorrected_lines(recipe), corrections), synthesis_wavelength(recipe)
+
+
+def physics_key(lines: LineList, wavelength: Array) -> str:
+    """A hash of all that a spectrum depends on, besides its labels."""
+    physics = f"{_PHYSICS_REVISION} {version('pysme-astro')} {sources.ATMOSPHERES.sha256}"
+    content = physics.encode() + lines.tobytes() + wavelength.round(6).tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@contextmanager
+def synthesis_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Processes, as the engine's state is global."""
+    # Fetched and set up here, once, so that the workers do not race to do it.
+    sources.ATMOSPHERES.path()
+    import pysme  # noqa: F401
+
+    pool = ProcessPoolExecutor(
+        workers, multiprocessing.get_context("spawn"), threadpool_limits, (1,)
+    )
+    try:
+        yield pool
+    except BrokenProcessPool as error:
+        raise StarsweepError(
+            "a synthesis process was ended, perhaps for lack of memory; finished spectra are "
+            "kept, so run again, with fewer --workers"
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def degrade(flux: Array, wavelength: Array, recipe: SpectrumRecipe) -> Array:
@@ -67,44 +113,29 @@ def _synthesise_shard(path: Path, lines: LineList, wavelength: Array, labels: Ar
     synthesise = Synthesiser(lines, wavelength)
     flux = np.full((len(labels), len(wavelength)), np.nan, dtype=np.float32)
     faults = [""] * len(labels)
-    with threadpool_limits(1):
-        for row, values in enumerate(labels):
-            try:
-                flux[row] = synthesise(**dict(zip(LABELS, values, strict=True)))
-            except UnphysicalModelError as fault:
-                faults[row] = str(fault)
+    for row, values in enumerate(labels):
+        try:
+            flux[row] = synthesise(**dict(zip(LABELS, values, strict=True)))
+        except UnphysicalModelError as fault:
+            faults[row] = str(fault)
     with create_hdf5(path, "spectrum shard", FORMAT_VERSION) as file:
         file.update(labels=labels, flux=flux, faults=faults)
 
 
 def _synthesise(lines: LineList, wavelength: Array, labels: Array, workers: int) -> list[Path]:
     """The shard files for all labels. Each is named by its inputs, so finished ones are kept."""
-    physics = f"{_PHYSICS_REVISION} {version('pysme-astro')} {sources.ATMOSPHERES.sha256}"
-    common = hashlib.sha256(physics.encode() + lines.tobytes() + wavelength.round(6).tobytes())
-    folder = sources.cache_folder() / "shards" / common.hexdigest()[:16]
+    folder = sources.cache_folder() / "shards" / physics_key(lines, wavelength)
     chunks = np.split(labels, range(_SHARD_SIZE, len(labels), _SHARD_SIZE))
     shards = {
         folder / f"{hashlib.sha256(chunk.round(6).tobytes()).hexdigest()[:16]}.h5": chunk
         for chunk in chunks
     }
     missing = [path for path in shards if not path.exists()]
-    # Fetched and set up here, once, so that the workers do not race to do it.
-    sources.ATMOSPHERES.path()
-    import pysme  # noqa: F401
-
-    pool = ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
-    try:
+    with synthesis_pool(workers) as pool:
         jobs = [pool.submit(_synthesise_shard, p, lines, wavelength, shards[p]) for p in missing]
         finished = len(shards) - len(missing)
         for job in track(as_completed(jobs), "Synthesising shards", len(shards), finished):
             job.result()
-    except BrokenProcessPool as error:
-        raise StarsweepError(
-            "a synthesis process was ended, perhaps for lack of memory; finished shards are kept, "
-            "so run again, with fewer --workers"
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
     return list(shards)
 
 

@@ -1,10 +1,12 @@
 """The `[spectra]` table of a recipe, and the labels that it stands for."""
 
+from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_serializer, model_validator
 
 from starsweep.arrays import Array
+from starsweep.files import sha256
 from starsweep.models.domain import Domain
 from starsweep.schema import Schema
 from starsweep.wavelengths import Medium, instrument_sigma, log_grid
@@ -27,6 +29,12 @@ class SpectrumRecipe(Schema):
     count: Annotated[int, Field(ge=10, le=1_000_000)]
     seed: Annotated[int, Field(ge=0)] = 0
     domain: Domain
+    line_corrections: Path | None = None
+
+    @field_serializer("line_corrections", when_used="json-unless-none")
+    def _by_content(self, path: Path) -> str:
+        """Stages and cards depend on what the file holds, and not on where it lies."""
+        return f"{path.name} sha256:{sha256(path)}"
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:

@@ -65,6 +65,8 @@ class Synthesiser:
     The engine's state is global: only the newest Synthesiser of a process may be used.
     """
 
+    strength: Array  # of each line in the latest star: its opacity over the continuum's, at most
+
     def __init__(self, lines: LineList, wavelength: Array) -> None:
         self._wavelength = wavelength
         self._line_span = (lines["wavelength"].min(), lines["wavelength"].max())
@@ -93,6 +95,7 @@ class Synthesiser:
         engine.InputWaveRange(min(first, self._line_span[0]), max(last, self._line_span[1]))
         engine.Opacity()
         strength, reach = engine.ALMAXRange(accrt=_WEAKEST_LINE)
+        self.strength = strength
         engine.InputLinePrecomputedInfo(reach[:, 0], reach[:, 1], strength >= _WEAKEST_LINE)
         _, _, line, continuum = engine.Transf(self._mu, self._wavelength, accrt=_WEAKEST_LINE)
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -24,7 +24,9 @@ _DPI = 110
 def _label(name: str) -> str:
     quantity = describe(name)
     assert quantity
-    return quantity.symbol + (f" ({_UNITS.get(quantity.unit, quantity.unit)})" * bool(quantity.unit))
+    return quantity.symbol + (
+        f" ({_UNITS.get(quantity.unit, quantity.unit)})" * bool(quantity.unit)
+    )
 
 
 def _figure(title: str, width: float, height: float) -> Figure:

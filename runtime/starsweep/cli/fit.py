@@ -25,7 +25,9 @@ def fit(
     ] = None,
     measure: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE,ERROR", help="Any quantity, as numax=35.2,0.4; repeatable."),
+        typer.Option(
+            metavar="NAME=VALUE,ERROR", help="Any quantity, as numax=35.2,0.4; repeatable."
+        ),
     ] = None,
     position: Annotated[
         tuple[str, str] | None, typer.Option(metavar="RA DEC", help="ICRS, for the Galaxy prior.")

@@ -53,15 +53,19 @@ class FourierBasis:
         self.start, self.end = float(scale[0]), float(scale[-1])
         self.step = (self.end - self.start) / (len(scale) - 1)
         self.size = fft.next_fast_len(len(scale) + _PADDING, real=True)
-        # A smooth bridge from the last pixel round to the first leaves no jump to ring.
-        blend = np.sin(np.linspace(0, np.pi / 2, self.size - len(scale))) ** 2
-        padded = np.hstack([basis, basis[:, -1:] * (1 - blend) + basis[:, :1] * blend])
-        self.modes: Modes = fft.rfft(padded).astype(np.complex64)
+        self.modes = self.transform(basis)
         self.wavenumber: Array = 2 * np.pi * fft.rfftfreq(self.size, self.step)
         self._width_step = float(width_of(FASTEST_ROTATION)) / (_KERNELS - 1)
         x = np.outer(vbroad_of(self._width_step * np.arange(_KERNELS + 1)), self.wavenumber)
         table = np.sinh(np.linspace(0, np.arcsinh(x.max()), 8192))
         self._kernels = np.interp(x, table, _rotation_transfer(table)).astype(np.float32)
+
+    def transform(self, spectra: Array) -> Modes:
+        """From the emulator's pixels (n, pixels) to modes (n, modes)."""
+        # A smooth bridge from the last pixel round to the first leaves no jump to ring.
+        blend = np.sin(np.linspace(0, np.pi / 2, self.size - spectra.shape[1])) ** 2
+        bridge = spectra[:, -1:] * (1 - blend) + spectra[:, :1] * blend
+        return np.asarray(fft.rfft(np.hstack([spectra, bridge], dtype=np.float32)))
 
     def rotation(self, vbroad: Array) -> Array:
         """Transfer functions, shape (n, modes)."""
@@ -128,7 +132,8 @@ class Spectrograph:
         spline_response = (2 + np.cos(basis.wavenumber * basis.step)) / 3
         transfer = np.exp(-0.5 * extra.min() * basis.wavenumber**2) / spline_response
         # Denormal numbers would slow every product with these modes a hundredfold.
-        self.modes: Modes = basis.modes * np.where(transfer > 1e-9, transfer, 0).astype(np.float32)
+        self._line_spread = np.where(transfer > 1e-9, transfer, 0).astype(np.float32)
+        self.modes: Modes = basis.modes * self._line_spread
         position = (velocity_scale(wavelength) - basis.start) / basis.step
         self.resampler = _resampler(position, (extra - extra.min()) / basis.step**2, basis.size)
 
@@ -148,6 +153,11 @@ class Spectrograph:
     def on_pixels(self, modes: Modes) -> Array:
         """Shape (pixels, n), float32."""
         return np.asarray(self.resampler @ fft.irfft(modes, self.basis.size).T)
+
+    def observe(self, spectra: Array, vrad: float, vbroad: float) -> Array:
+        """From any spectra on the emulator's pixels (n, its pixels) to shape (pixels, n)."""
+        transfer = self.transfer(np.array([vrad]), np.array([vbroad])) * self._line_spread
+        return self.on_pixels(self.basis.transform(spectra) * transfer)
 
     def __call__(self, *components: Component, blur: Array | None = None) -> Array:
         """The sum of the components' normalised flux, shape (pixels, n)."""

@@ -89,7 +89,9 @@ class Telescope:
         flux = spectrograph(*components(self.model, star, self.emulator, "vrad"))[:, 0]
         error = np.full(self.pixels, 1 / self.snr)
         flux = rng.normal(flux, error) if rng else flux
-        return Spectrum(wavelength, flux, error, resolution=resolution, medium=card.medium, name=name)
+        return Spectrum(
+            wavelength, flux, error, resolution=resolution, medium=card.medium, name=name
+        )
 
     def record(self, star: State, name: str, rng: np.random.Generator | None) -> Star:
         """All the data of one measured star."""

@@ -18,20 +18,28 @@ def _correlation_length(residuals: Array) -> float:
     return float(1 + excess) if excess > 4 * np.sqrt(4 * _LAGS / len(residuals)) else 1.0
 
 
-def pixel_sigma(pixels: Pixels, model: Array, continuum: Array) -> Array:
-    """Each pixel's σ in the likelihood, from a normalised `model` and its `continuum`.
+def typical_variance(residuals: Array, noise: Array, model: Array) -> Array:
+    """The noise, a jitter and an error that grows with line depth, all in normalised flux.
 
-    The noise is joined by a jitter and an error that grows with line depth, both of maximum
-    likelihood. Outliers are widened to 1σ, and correlated residuals count only once.
+    The last two are of maximum likelihood, with outliers capped.
     """
-    residuals = pixels.flux / continuum - model
-    squares, known = residuals**2, (pixels.noise / continuum) ** 2 + _LEAST_ERROR**2
+    squares, known = residuals**2, noise**2 + _LEAST_ERROR**2
     shapes = np.column_stack([np.ones_like(model), (1 - model) ** 2])
     variance = known + np.median(squares)
     for _ in range(6):
         capped = np.minimum(squares, _OUTLIER**2 * variance)
         sizes, _ = nnls(shapes / variance[:, None], (capped - known) / variance)
         variance = known + shapes @ sizes
-    variance = np.where(squares > _OUTLIER**2 * variance, squares, variance)
+    return np.asarray(variance)
+
+
+def pixel_sigma(pixels: Pixels, model: Array, continuum: Array) -> Array:
+    """Each pixel's σ in the likelihood, from a normalised `model` and its `continuum`.
+
+    Outliers are widened to 1σ, and correlated residuals count only once.
+    """
+    residuals = pixels.flux / continuum - model
+    variance = typical_variance(residuals, pixels.noise / continuum, model)
+    variance = np.where(residuals**2 > _OUTLIER**2 * variance, residuals**2, variance)
     length = max(pixels.correlation, _correlation_length(residuals / np.sqrt(variance)))
     return np.asarray(continuum * np.sqrt(variance * length))

@@ -1,0 +1,1 @@
+"""Calibration on reference stars, whose parameters are known by other means."""
