@@ -21,6 +21,8 @@ from starsweep.readers import read_catalogue, read_photometry, read_spectra, rea
 from starsweep.settings import ModelError, Settings
 from starsweep.spectrum import Spectrum
 from starsweep.star import Star
+from starsweep.surveys.products import SurveyResults
+from starsweep.surveys.running import survey
 
 __all__ = [
     "Cauchy",
@@ -39,6 +41,7 @@ __all__ = [
     "Spectrum",
     "Star",
     "StarsweepError",
+    "SurveyResults",
     "Tabulated",
     "TypicalDust",
     "Uniform",
@@ -48,4 +51,5 @@ __all__ = [
     "read_photometry",
     "read_spectra",
     "read_spectrum",
+    "survey",
 ]

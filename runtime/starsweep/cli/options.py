@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from starsweep.errors import StarsweepError
+
 if TYPE_CHECKING:
     from starsweep.settings import Settings
 
@@ -18,6 +20,23 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Resolution = Annotated[float | None, typer.Option(help="R = wavelength / FWHM.")]
 Medium = Annotated[str | None, typer.Option(help="Of the wavelengths: air or vacuum.")]
 Plots = Annotated[bool, typer.Option(help="Whether to draw plots.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=MEANING", help="What a catalogue's column holds; repeatable."),
+]
+
+
+def column_map(given: list[str] | None) -> dict[str, str]:
+    """Column → meaning, from the `--column` options."""
+    columns = {}
+    for pair in given or ():
+        column, equals, meaning = pair.rpartition("=")
+        if not equals:
+            raise StarsweepError(
+                f"--column takes COLUMN=MEANING, as in Vmag=Bessell_V, not '{pair}'"
+            )
+        columns[column] = meaning
+    return columns
 
 
 def read_settings(

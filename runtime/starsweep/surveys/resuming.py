@@ -1,0 +1,83 @@
+"""Which saved results still hold, and which stars are left to fit."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from starsweep.arrays import Indices
+from starsweep.errors import StarsweepError
+from starsweep.readers import Catalogue, Entry
+from starsweep.surveys.journal import Journal
+from starsweep.surveys.plan import Plan, stamps
+
+_DONE, _NEW, _FAILED = range(3)
+
+
+def digest(entry: Entry) -> bytes:
+    """Of what a row says, wherever it stands and whatever other columns there are."""
+    cells = {key: (str(cell), entry.layout.factors.get(key)) for key, cell in entry.cells.items()}
+    said = json.dumps([entry.name, cells, entry.fault], sort_keys=True)
+    return hashlib.sha256(said.encode()).digest()[:16]
+
+
+def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict) and name != "models":
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
+    elif old != new:
+        is_short = len(str(old) + str(new)) < 50
+        values = f" was {json.dumps(old)} and is now {json.dumps(new)}"
+        yield name.removeprefix("settings.") + (values if is_short else " changed")
+
+
+def _refusal(journal: Journal, cause: str) -> StarsweepError:
+    return StarsweepError(
+        f"{journal.path}: it holds the results of another survey, as {cause}; "
+        "choose another output, or delete this file to start again"
+    )
+
+
+def _moves(journal: Journal, catalogue: Catalogue) -> dict[int, int]:
+    """Where each fitted star is now. Rows may be added or moved, and failed ones mended."""
+    fitted = defaultdict(list)
+    for saved in journal.saved():
+        if saved.ok:
+            fitted[saved.digest].append(saved.position)
+    moves = {}
+    for position in range(len(catalogue)) if fitted else ():
+        if old := fitted.get(digest(catalogue.entry(position))):
+            moves[old.pop()] = position
+    if missing := [position for positions in fitted.values() for position in positions]:
+        others = f" (and {len(missing) - 1} more)" if missing[1:] else ""
+        name = journal.name_at(min(missing))
+        raise _refusal(journal, f"the row of '{name}'{others} has changed or gone since its fit")
+    return moves
+
+
+def stars_left(journal: Journal, plan: Plan, catalogue: Catalogue, content: str | None) -> Indices:
+    """Bring the journal into line with this run, or refuse. Gives the positions still to fit.
+
+    `content` is the hash of the catalogue's file, if it has one. Stars that failed come last, so
+    that those which run out of time cannot use up one batch job after another.
+    """
+    identity = json.loads(json.dumps(plan.identity()))
+    changes = list(_differences(journal.fact("identity"), identity))
+    if changes and journal.has_fits():
+        raise _refusal(journal, ", and ".join(changes[:3]))
+    source = content and [content, catalogue.layout.columns]
+    if changes or not source or journal.fact("source") != source:
+        journal.rearrange(_moves(journal, catalogue), identity=identity, source=source)
+    state = np.full(len(catalogue), _NEW, np.int8)
+    for saved in journal.saved():
+        # A spectrum that has gone is no reason to give up its result.
+        now = stamps(catalogue.path.parent, list(saved.spectra))
+        is_stale = saved.spectra | now != saved.spectra
+        lacks_samples = plan.keep_samples and not saved.has_samples and now == saved.spectra
+        state[saved.position] = (
+            (_NEW if is_stale or lacks_samples else _DONE) if saved.ok else _FAILED
+        )
+    return np.concatenate([np.flatnonzero(state == kind) for kind in (_NEW, _FAILED)])
