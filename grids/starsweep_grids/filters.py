@@ -1,4 +1,4 @@
-"""Filter curves and zero points, and synthetic magnitudes through them."""
+"""Zero points, and synthetic magnitudes through the bands."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,8 @@ from scipy.interpolate import make_interp_spline
 
 from starsweep.arrays import Array
 from starsweep.bands import BANDS
+from starsweep_grids.passbands import load_curve
 
-CURVES = {
-    **{f"GaiaDR2_{band}": f"gaia_{band.lower()}_dr2rev" for band in ("G", "BP", "RP")},
-    **{f"GaiaDR3_{band}": f"gaia_{band.lower()}" for band in ("G", "BP", "RP")},
-    **{f"2MASS_{band}": f"twomass_{band}" for band in ("J", "H", "Ks")},
-    **{f"WISE_W{number}": f"wise_w{number}" for number in "1234"},
-    **{f"PS_{band}": f"panstarrs_{band}" for band in "grizy"},
-    **{f"SDSS_{band}": f"sdss_{band}0" for band in "ugriz"},
-    **{f"Bessell_{band}": f"bessell_{band}" for band in "UBVRI"},
-    # sedpy files Tycho's curves under the satellite's name.
-    **{f"Tycho_{band}": f"hipparcos_{band}" for band in "BV"},
-    **{f"GALEX_{band}": f"galex_{band}" for band in ("FUV", "NUV")},
-}
 AB_ZERO_POINT = 3631.0  # Jy
 # Gaia's published AB less VEGAMAG zero points, for the revised DR2 and the DR3 passbands. They
 # differ by up to 0.03 mag from those of sedpy's Vega, which is magnitude 0 in the other systems.
@@ -64,9 +53,7 @@ class Filters:
 
     @classmethod
     def load(cls, bands: Sequence[str], wavelength: Array) -> Self:
-        from sedpy.observate import Filter
-
-        curves = {band: Filter(CURVES[band]) for band in bands}
+        curves = {band: load_curve(band) for band in bands}
         return cls(
             wavelength=np.array([curve.wave_effective for curve in curves.values()]),
             zero_point=np.array([_zero_point(*pair) for pair in curves.items()]),

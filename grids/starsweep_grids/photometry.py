@@ -22,8 +22,8 @@ NOTES = (
     *sed_table.NOTES,
     "Dust follows Gordon et al. (2023), from dust-extinction, and reddens each SED before it is "
     "integrated. The Sun's bolometric magnitude is 4.74.",
-    "Filter curves and Vega are sedpy's. Gaia has its published zero points; Vega is magnitude 0 "
-    "in the other Vega systems.",
+    "UBVRI are those of Bessell & Murphy (2012); the other curves and Vega are sedpy's. Gaia has "
+    "its published zero points; Vega is magnitude 0 in the other Vega systems.",
 )
 # erg/s/cm² at an apparent bolometric magnitude of 0, which puts the Sun at 4.74 (IAU 2015 B2).
 _BOLOMETRIC_ZERO_POINT = 2.518021002e-5
