@@ -16,6 +16,7 @@ class Subset(IntEnum):
 
 def draw_subsets(count: int, seed: int) -> Indices:
     """A `Subset` for each of `count` models: 5% to validate and 10% to test, at random."""
-    validation, test = math.ceil(count / 20), math.ceil(count / 10)
+    test = math.ceil(count / 10)
+    validation = min(math.ceil(count / 20), count - test)
     subsets = np.repeat(list(Subset), [count - validation - test, validation, test])
     return np.random.default_rng(seed).permutation(subsets)

@@ -33,7 +33,7 @@ def _tame_rows(path: Path, labels: Array, values: Array, limits: tuple[float, fl
     tame &= (values.min(axis=1) >= limits[0]) & (values.max(axis=1) <= limits[1])
     count = f"{np.sum(~tame)} of {len(tame)} rows"
     cause = f"not finite, or outside {limits[0]:g} to {limits[1]:g}"
-    if np.mean(~tame) > _LARGEST_WILD_SHARE:
+    if np.sum(~tame) > _LARGEST_WILD_SHARE * len(tame):
         raise StarsweepError(f"{path}: {count} are {cause}, so the grid is not fit to train on")
     if not tame.all():
         print(f"Left out {count} of {path}: {cause}", file=sys.stderr)

@@ -28,7 +28,7 @@ class EmulatorModule(LightningModule):
     def load(cls, path: Path) -> Self:
         try:
             return cls.load_from_checkpoint(path, map_location="cpu", weights_only=True).eval()
-        except (RuntimeError, UnpicklingError, EOFError, KeyError, TypeError) as error:
+        except (OSError, RuntimeError, UnpicklingError, EOFError, KeyError, TypeError) as error:
             raise StarsweepError(f"{path}: not a sound checkpoint; delete it and retry") from error
 
     def loss(self, residual: Tensor) -> Tensor:

@@ -24,6 +24,7 @@ from starsweep_train.modules import (
 
 REVISION = 1  # Raise it when training changes, so that no cached checkpoint is reused.
 _VALIDATIONS = 40
+_DIVERGED = "training diverged; lower the recipe's learning_rate"
 
 Data = TypeVar("Data", bound=GridData)
 
@@ -74,9 +75,12 @@ def _train(untrained: Callable[[Data], EmulatorModule], data: Data, path: Path) 
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(untrained(data), datamodule=data)
+        try:
+            trainer.fit(untrained(data), datamodule=data)
+        except torch.linalg.LinAlgError as error:  # SOAP's answer to a gradient of NaN
+            raise StarsweepError(_DIVERGED) from error
         if best.best_model_score is None or not best.best_model_score.isfinite():
-            raise StarsweepError("training diverged; lower the recipe's learning_rate")
+            raise StarsweepError(_DIVERGED)
         Path(best.best_model_path).replace(path)
 
 
