@@ -44,7 +44,7 @@ _SYSTEM_SPELLINGS = {
     "GaiaDR3": "gaia gaiaedr3",
     "GaiaDR2": "gaiamaw gaiadr2rev",
     "2MASS": "twomass tmass",
-    "WISE": "allwise",
+    "WISE": "allwise unwise catwise",
     "PS": "ps1 panstarrs panstarrs1",
     "SDSS": "sloan",
     "Bessell": "bessel johnson cousins",

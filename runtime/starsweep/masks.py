@@ -52,9 +52,9 @@ MASK_NAMES = tuple(_NAMED)
 
 
 def _named_regions(name: str, spectrum: Spectrum) -> Array:
-    if name not in _NAMED:
+    if name.lower() not in _NAMED:
         raise StarsweepError(f"unknown mask '{name}'; {suggestion(name, MASK_NAMES)}")
-    regions, margin = _NAMED[name]
+    regions, margin = _NAMED[name.lower()]
     widening = margin / LIGHT_SPEED + 1 / spectrum.resolution.min(initial=np.inf)
     widened = np.array(regions) * [1 - widening, 1 + widening]
     return convert_medium(widened, "air", spectrum.medium)

@@ -15,6 +15,7 @@ Frame = Literal["barycentric", "heliocentric", "topocentric", "rest", "unknown"]
 
 MOST_PIXELS = 20_000_000
 LOWEST_RESOLUTION = 10  # anything lower is a line width given by mistake
+NO_PIXELS = "no usable pixels: all are masked, zero or not finite"
 NEEDS = {
     "medium": "the medium, 'air' or 'vacuum' (a guess could shift the velocity by 83 km/s)",
     "resolution": "the resolution, R = λ / FWHM",
@@ -150,7 +151,7 @@ def _usable(pixels: Array) -> Array:
     else:
         pixels[2] = np.nan
     if not good.any():
-        raise NoUsablePixelsError("no usable pixels: all are masked, zero or not finite")
+        raise NoUsablePixelsError(NO_PIXELS)
     return pixels[:, good]
 
 

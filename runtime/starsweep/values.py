@@ -12,6 +12,8 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 
+SEXAGESIMAL = re.compile(r"\s*([-+−]?)(\d+)[:hd°\s]+(\d+)[:m'′\s]+(\d+\.?\d*)[s\"″]?\s*")
+
 
 def floats(values: Any, what: str, unit: Any = None) -> Array:
     """A float64 copy with NaN for masked values, in `unit` if the values have a unit too."""
@@ -45,8 +47,7 @@ def scalar(value: Any, what: str, unit: str | None = None) -> float:
 
 def degrees(value: Any, what: str, *, hours: bool = False) -> float:
     """An angle in degrees, or sexagesimal text, which is in hours if `hours` is set."""
-    form = r"\s*([-+−]?)(\d+)[:hd°\s]+(\d+)[:m'′\s]+(\d+\.?\d*)[s\"″]?\s*"
-    if isinstance(value, str) and (parts := re.fullmatch(form, value)):
+    if isinstance(value, str) and (parts := SEXAGESIMAL.fullmatch(value)):
         size = int(parts[2]) + int(parts[3]) / 60 + float(parts[4]) / 3600
         scale = 15 if hours and not re.search("[d°]", value) else 1
         return size * scale * (1 if parts[1] in "+" else -1)

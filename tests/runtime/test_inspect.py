@@ -41,6 +41,20 @@ def test_photometry(inspect):
     assert "a model set that has mine" in output
 
 
+def test_an_option_that_contradicts_the_file_is_pointed_out(inspect):
+    assert "the file says vacuum" in inspect("wave_vac flux\n5000 1\n", "--medium", "air")
+
+
+def test_measurements_as_minesweeper_lists_them(inspect):
+    output = inspect("parameter value err\nlog(g) 4.44 0.25\n[Ti/H] 0.05 0.25\n")
+    assert "log(g) --measure logg=4.44,0.25\nnot recognised [Ti/H]" in output
+
+
+def test_settings(inspect, tmp_path):
+    (tmp_path / "s.toml").write_text('preset = "h3"\n')
+    assert inspect(tmp_path / "s.toml") == "kind settings\npreset h3\n"
+
+
 def test_a_catalogue_lists_unused_columns_and_bad_rows(inspect):
     output = inspect("name,V,seen\na\x1b[2J,5,1\nb,dim,2\n", "--column", "V=Bessell_V")
     for part in ("2 stars", "Bessell_V (from V)", "unused columns seen", "line 3: V is 'dim'"):
@@ -71,7 +85,8 @@ def test_a_model_set_is_described_and_its_hashes_checked(inspect, run, tmp_path)
     assert (code, "damaged" in errors) == (1, True)
 
 
-def test_every_real_spectrum_is_understood(inspect, real_data):
-    files = [path for path in (real_data / "formats/spectra").iterdir() if path.suffix != ".dat"]
-    assert len(files) >= 10
-    assert all(inspect(path).startswith("kind spectrum") for path in files)
+def test_every_real_file_is_understood(inspect, real_data):
+    others = {"18Sco_phot.dat": "photometry", "other.dat": "measurements"}
+    kinds = {p.name: inspect(p).split()[1] for p in (real_data / "formats/spectra").iterdir()}
+    assert len(kinds) >= 12
+    assert kinds == {name: others.get(name, "spectrum") for name in kinds}

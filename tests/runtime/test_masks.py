@@ -12,7 +12,7 @@ def flat(wavelength, medium="air"):
 
 def test_names_and_ranges_remove_their_pixels():
     spectrum = flat([3933.7, 5170, 5183, 5890, 6880, 7620, 8542])
-    assert apply_masks(spectrum, ["telluric"]).wavelength.tolist() == [3933.7, 5170, 5183, 8542]
+    assert apply_masks(spectrum, ["Telluric"]).wavelength.tolist() == [3933.7, 5170, 5183, 8542]
     masked = apply_masks(spectrum, ["interstellar", (5180, 5190)])
     assert masked.wavelength.tolist() == [5170, 6880, 7620, 8542]
     assert (masked.dropped, masked.resolution.size, spectrum.dropped) == (3, 4, 0)

@@ -50,10 +50,42 @@ def test_common_spellings(tmp_path):
     assert catalogue.unused_columns == ("vt",)
 
 
+def test_vizier_with_its_units_and_extra_columns(tmp_path):
+    rows = [
+        "#RESOURCE=yCat\n",
+        "_r,_RAJ2000,_DEJ2000,Name,RAJ2000,DEJ2000,VTmag,e_VTmag,Dist,e_Dist",
+        'arcmin,deg,deg, ,"h:m:s","d:m:s",mag,mmag,kpc,kpc',
+        "---,---,---,---,---,---,---,---,---,---",
+        "0.1,15.25,-0.5,HD 1 ,01 01 00.0,-00 30 00,9.5, 20,2,0.1",
+    ]
+    catalogue = read(tmp_path, "\n".join(rows).replace(",", "\t"))
+    star = catalogue.entry(0).star()
+    assert (catalogue.names, star.coordinates) == (["HD 1"], pytest.approx((15.25, -0.5)))
+    assert star.photometry == {"Tycho_V": pytest.approx((9.5, 0.02))}
+    assert star.measurements == {"distance": (2000, 100)}
+
+
+def test_minesweeper_spellings(tmp_path):
+    header = "starname,GAIAEDR3_PARALLAX,GAIAEDR3_PARALLAX_ERROR,TMASS_K,TMASS_K_ERR,UNWISE_W1\n"
+    star = read(tmp_path, header + "a,0.5,0.5,9,0.1,8\n").entry(0).star()
+    assert star.photometry == {"2MASS_Ks": (9, 0.1), "WISE_W1": (8, 0)}
+    assert star.measurements == {"parallax": (0.5, 0.5)}
+
+
+@pytest.mark.parametrize("first", ["a", "K", "mag", "#NAME?", "HD 1 #2", "007", "1e3", "=1+1"])
+@pytest.mark.parametrize("suffix", ["csv", "ecsv", "fits"])
+def test_no_name_loses_its_row(tmp_path, first, suffix):
+    path = tmp_path / f"stars.{suffix}"
+    Table({"name": [first, "b"], "spectrum": ["a.fits", "b.fits"]}).write(path)
+    assert read_catalogue(path).names == [first, "b"]
+
+
 def test_gaia_dr2_and_flux_errors(tmp_path):
     header = "designation,phot_bp_mean_mag,phot_bp_mean_flux,phot_bp_mean_flux_error\n"
     star = read(tmp_path, header + "Gaia DR2 12,10,2000,20\n").entry(0).star()
     assert star.photometry == {"GaiaDR2_BP": pytest.approx((10, 0.01085736))}
+    assert read(tmp_path, header + "Gaia DR3 12,10,2000,20\n").notes == ()
+    assert "taken as DR3" in read(tmp_path, header + "mine,10,2000,20\n").notes[0]
 
 
 def test_units_are_converted(tmp_path):
@@ -90,6 +122,7 @@ def test_doubtful_columns_are_left_out_and_explained(tmp_path):
         ("name,PS_g,r,r_err\na,5,5,1\n", {}, "PS_r or SDSS_r"),
         ("name,gaia_g,GaiaDR3_G\na,5,6\n", {}, "both GaiaDR3_G"),
         ("name,PS_g [Jy]\na,5\n", {}, "magnitudes"),
+        ("name,2MASS_J [ABmag]\na,5\n", {}, "give Vega"),
         ("name,colour\na,5\n", {}, "no column is a spectrum"),
         ("name,p\na,5\n", {"p": "paralax"}, "did you mean 'parallax'"),
         ("name,plax\na,5\n", {"plx": "parallax"}, "did you mean 'plax'"),
@@ -132,13 +165,30 @@ def test_spectra_lie_beside_the_catalogue_and_rows_override_the_default(tmp_path
     assert found == [(50, "air"), (100, "vacuum"), (200, "vacuum")]
 
 
+def test_a_setting_for_all_rows_yields_to_a_file_but_a_row_does_not(tmp_path):
+    stated = "# medium = vacuum\n# resolution = 1800\n# frame = barycentric\n"
+    (tmp_path / "a.txt").write_text(stated + "5000 1\n5001 2\n")
+    options = SpectrumOptions(resolution=50, medium="air", frame="topocentric")
+    catalogue = read(tmp_path, "spectrum,resolution\na.txt,\na.txt,2000\n", options=options)
+    spectra = [catalogue.entry(index).star().spectra[0] for index in (0, 1)]
+    found = [(s.resolution[0], s.medium, s.frame) for s in spectra]
+    assert found == [(1800, "vacuum", "barycentric"), (2000, "vacuum", "barycentric")]
+
+
 @pytest.mark.parametrize(
-    "folder", ["benchmark", "m92", "extreme", "interferometric", "kepler", "m67"]
+    "folder", ["benchmark", "m92", "extreme", "interferometric", "kepler", "m67", "xp_labelled"]
 )
-def test_real_catalogues_agree_with_astropy(real_data, folder):
+def test_every_cell_of_real_catalogues_agrees_with_astropy(real_data, folder):
     table = Table.read(real_data / folder / "catalogue.csv")
     catalogue = read_catalogue(real_data / folder / "catalogue.csv")
-    assert (catalogue.names, catalogue.unused_columns) == (list(table["name"]), ())
-    stars = [catalogue.entry(index).star() for index in range(len(catalogue))]
-    found = [star.photometry.get("2MASS_Ks", (None,))[0] for star in stars]
-    assert found == table["2MASS_Ks"].tolist()
+    assert catalogue.names == list(table["name"])
+    assert set(catalogue.unused_columns) <= {"xp"}
+    for index, row in enumerate(table):
+        star = catalogue.entry(index).star()
+        found = dict(zip(("ra", "dec"), star.coordinates or (), strict=False))
+        for name, (value, error) in (star.photometry | star.measurements).items():
+            found |= {name: value, f"{name}_error": error}
+        for spectrum in star.spectra:
+            found |= {"resolution": spectrum.resolution[0], "medium": spectrum.medium}
+        cells = {name: row[name] for name in set(table.colnames) - {"name", "spectrum", "xp"}}
+        assert {k: v for k, v in found.items() if v} == {k: v for k, v in cells.items() if v}

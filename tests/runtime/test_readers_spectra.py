@@ -4,9 +4,13 @@ import h5py
 import numpy as np
 import pytest
 from astropy import units as u
+from astropy.coordinates import EarthLocation, SkyCoord
 from astropy.io import fits
 from astropy.table import Table
+from astropy.time import Time
 from astropy.wcs import WCS
+from hypothesis import given
+from hypothesis import strategies as st
 
 from starsweep.errors import StarsweepError
 from starsweep.readers import read_spectra, read_spectrum
@@ -114,6 +118,62 @@ def test_several_orders_need_read_spectra_or_a_choice(tmp_path):
     assert_is_the_sample(read_spectrum(path, order=3, **places))
 
 
+def test_eso_phase_3(tmp_path):
+    header = fits.Header({"SPEC_RES": 74_450.0, "SPECSYS": "TOPOCENT"})
+    header["HIERARCH ESO QC VRAD BARYCOR"] = 29.9792458
+    columns = {"WAVE": [WAVE / 10.001] * u.nm, "FLUX_REDUCED": [FLUX * 9], "ERR_REDUCED": [FLUX]}
+    table = fits.BinTableHDU(Table(columns | {"FLUX": [FLUX], "ERR": [ERROR]}))
+    table.header["TUCD1"] = "em.wl;obs.atmos"
+    spectrum = read_spectrum(write(tmp_path, fits.PrimaryHDU(header=header), table))
+    assert_is_the_sample(spectrum)
+    assert (spectrum.medium, spectrum.frame) == ("air", "barycentric")
+    assert spectrum.resolution[0] == 74_450
+
+
+def test_sdss_masks_pixels_but_not_for_flags_of_the_whole_fibre(tmp_path):
+    columns = {"flux": FLUX, "loglam": np.log10(WAVE), "ivar": ERROR**-2, "wdisp": np.ones(40)}
+    coadd = fits.BinTableHDU(Table(columns | {"and_mask": [2**22] + [4] * 39}), name="COADD")
+    primary = fits.PrimaryHDU(header=fits.Header({"TELESCOP": "SDSS 2.5-M"}))
+    spectrum = read_spectrum(write(tmp_path, primary, coadd))
+    assert spectrum.wavelength == pytest.approx(WAVE[1:])
+    assert spectrum.resolution == pytest.approx(299_792 / (2.35482 * 69.03), rel=1e-4)
+    assert (spectrum.medium, spectrum.frame) == ("vacuum", "heliocentric")
+
+
+@pytest.mark.parametrize("layout", ["image", "table"])
+def test_lamost_low_resolution_in_both_layouts(tmp_path, layout):
+    header = fits.Header({"TELESCOP": "LAMOST", "VACUUM": True, "HELIO": True})
+    rows = np.array([FLUX, ERROR**-2, WAVE, 0 * FLUX, 0 * FLUX + 1])
+    table = Table(list(rows[:, None]), names=["FLUX", "IVAR", "WAVELENGTH", "ANDMASK", "ORMASK"])
+    hdus = {
+        "image": [fits.PrimaryHDU(rows, header)],
+        "table": [fits.PrimaryHDU(header=header), fits.BinTableHDU(table, name="COADD")],
+    }
+    spectrum = read_spectrum(write(tmp_path, *hdus[layout]))
+    assert_is_the_sample(spectrum)
+    assert (spectrum.medium, spectrum.resolution[0]) == ("vacuum", 1800)
+
+
+def test_a_fits_ascii_table(tmp_path):
+    arrays = {"wave": WAVE, "flux": FLUX, "error": ERROR}
+    columns = [fits.Column(name, "D20.12", array=array) for name, array in arrays.items()]
+    table = fits.TableHDU.from_columns([*columns, fits.Column("arm", "A4", array=["blue"] * 40)])
+    assert_is_the_sample(read_spectrum(write(tmp_path, fits.PrimaryHDU(), table), **STATED))
+
+
+@given(st.integers(0, 3 * 2880 - 1), st.binary(min_size=1, max_size=3))
+def test_no_damage_to_a_fits_file_gives_another_kind_of_error(tmp_path_factory, place, damage):
+    table = fits.BinTableHDU(Table({"wave": WAVE * u.AA, "flux": FLUX}))
+    path = write(tmp_path_factory.getbasetemp(), fits.PrimaryHDU(), table)
+    content = bytearray(path.read_bytes())
+    content[place : place + len(damage)] = damage
+    path.write_bytes(content)
+    try:
+        assert read_spectrum(path, **STATED).flux.size >= 38
+    except StarsweepError as error:
+        assert str(error).startswith(str(path))
+
+
 def test_hires_errors_are_relative(tmp_path):
     counts = fits.PrimaryHDU(FLUX[None] * 1e4, fits.Header({"INSTRUME": "HIRES: Echelle"}))
     path = write(tmp_path, counts, fits.ImageHDU(np.full((1, 40), 0.01)), fits.ImageHDU(WAVE[None]))
@@ -167,6 +227,7 @@ def test_a_misspelt_option_is_refused(tmp_path):
 
 
 SITE, POSITION = (-70.403, -24.6254, 2648), (336.156571, -72.2561)
+SKY = SkyCoord(*POSITION, unit="deg")
 # ESO's pipeline gives 3.487144 km/s for this exposure of ν Indi.
 TIME, CORRECTION = "2002-07-09T10:29:07", 3.487144
 
@@ -179,6 +240,18 @@ TIME, CORRECTION = "2002-07-09T10:29:07", 3.487144
         ({"SPECSYS": "HELIOCEN"}, {"site": SITE}, "heliocentric", 0),
         ({}, {"barycentric_correction": -20}, "barycentric", -20),
         ({}, {"time": TIME, "site": SITE, "position": POSITION}, "barycentric", CORRECTION),
+        (
+            {},
+            {"time": Time(TIME), "site": EarthLocation.from_geodetic(*SITE), "position": SKY},
+            "barycentric",
+            CORRECTION,
+        ),
+        (
+            {"DATE-OBS": TIME, "RA": 335.1, "DEC": -72.5, "EQUINOX": 1950.0},
+            {"frame": "topocentric", "site": SITE},
+            "topocentric",
+            0,
+        ),
         (
             {"DATE-OBS": TIME, "RA": "22:24:37.5", "DEC": "-72:15:21.9"},
             {"frame": "topocentric", "site": SITE},

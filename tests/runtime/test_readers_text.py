@@ -24,7 +24,11 @@ SAME = {
     "empty rows and column": CLEAN.replace("\n", ",\n,,,\n\n"),
     "typographic minus": CLEAN.replace("-", "−"),
     "units row": "wave,flux,err\nAngstrom,,\n" + ROWS,
+    "units row below a comment": "wave,flux,err\n# units\n[Å],,\n---,---,---\n" + ROWS,
+    "thousands": CLEAN.replace(",", "\t").replace("5100", "5,100"),
+    "row numbers": ",wl,fl,err\n" + ROWS.replace("51", "0,51"),
     "no header": SPACED,
+    "no header but a count": "3\n" + SPACED,
     "no header but a title": "HD 1 again, reduced twice\n" + SPACED,
     "commented header": "# made by hand\n# wave (Å) flux sigma\n" + SPACED,
     "commented prose": "# wavelength and flux\n" + SPACED,
@@ -60,12 +64,13 @@ def test_every_ordinary_form_gives_the_same_spectrum(tmp_path, form, pack):
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (CLEAN + "5101,0.9", "line 5 has 2 cells, not 3"),
         (CLEAN.replace("-0.5", "low"), "line 3: flux is 'low'"),
-        ("wave;flux\n5,100;1\n5,101;1\n", "line 2: wave is '5,100'"),
+        ("wave;flux\n5,100;1\n5,101;1\n", "line 2: wave is '5,100'.*decimal point"),
         ("wave,flux,flux\n" + ROWS, "same meaning"),
         ("p,q,r\n" + ROWS, "cannot tell the wavelength and flux among the columns p, q, r"),
         ("1 5100 0.9 0.1\n2 5101 0.8 0.1\n", "set wavelength, flux and error"),
         ("1550 0.9\n1551 0.8\n", "set wavelength_unit"),
         ("3.707 0.9\n3.708 0.8\n", "set wavelength_unit"),
+        ("wave,flux,quality\n5100,1,1\n5101,1,1\n5102,1,0\n", "set mask_marks"),
         ("wave,flux,mask\n5100,1,1\n5101,1,1\n5102,1,0\n", "set mask_marks"),
     ],
 )
@@ -92,6 +97,23 @@ def test_options_say_what_the_file_does_not(tmp_path, text, options):
     assert first == pytest.approx((5100, 0.5, 4))
 
 
+@pytest.mark.parametrize(
+    ("given", "medium", "wavelength"),
+    [(None, "air", 5100), ("air", "air", 5100), ("vacuum", "vacuum", 5101.42)],
+)
+def test_of_two_wavelength_columns_the_one_in_the_medium_is_read(
+    tmp_path, given, medium, wavelength
+):
+    spectrum = read(tmp_path, "WAVE,WAVE_AIR,FLUX\n5101.42,5100,1\n", medium=given)
+    assert (spectrum.medium, spectrum.wavelength[0]) == (medium, wavelength)
+
+
+def test_a_chosen_flux_does_not_take_the_error_of_another(tmp_path):
+    text = "wave,flux,err,normalised\n5100,900,30,0.9\n"
+    assert read(tmp_path, text).error.tolist() == [30]
+    assert read(tmp_path, text, flux="normalised").error is None
+
+
 def test_the_file_may_state_medium_and_resolution_and_the_user_overrides_it(tmp_path):
     text = "# medium = vacuum\n# resolution: 45000\n" + CLEAN
     stated = read(tmp_path, text, medium=None, resolution=None)
@@ -109,6 +131,7 @@ def test_the_file_may_state_medium_and_resolution_and_the_user_overrides_it(tmp_
         "2MASS_J 4.667 0.26\nGaiaDR3_G 5.3\nPS_g 99.99 0\n",
         "My star\n\nName;Magnitude;Error (1σ)\n2mass_j;4,667;0,26\ngaia_g;5,3;\n",
         "mag_err,mag,band\n0.26,4.667,2MASS J\n,5.3,Gaia G\n",
+        "band,mag,err (mmag),system\n2MASS_J,4.667,260,Vega\nGaiaDR3_G,5.3,,\n",
         "name,j_m,j_msigcom,phot_g_mean_mag\n18 Sco,4.667,0.26,5.3\n",
     ],
 )
@@ -123,6 +146,7 @@ def test_photometry_files(tmp_path, text):
         ("V 5.5 0.1\n", "Bessell_V or Tycho_V"),
         ("PS_g 5.5 0.1\nPS_g 5.6 0.1\n", "twice"),
         ("band,mag,err\nPS_g,5,5,0,1\n", "line 2 has 5 cells"),
+        ("band,mag,magsys\nPS_g,5,AB\nWISE_W1,7,AB\n", "WISE_W1 is in AB.*give Vega"),
         ("band,value [Jy],err\nPS_g,5,0.1\n", "photometry is in magnitudes"),
         (SPACED, "does not start with a band's name"),
     ],

@@ -10,12 +10,8 @@ from starsweep.star import Star
 
 def test_a_star_needs_no_data():
     star = Star()
-    assert (star.spectra, star.photometry, star.measurements, star.coordinates) == (
-        (),
-        {},
-        {},
-        None,
-    )
+    assert (star.spectra, star.coordinates) == ((), None)
+    assert star.photometry == star.measurements == {}
 
 
 @pytest.mark.parametrize("given", [9.5, (9.5, 0), (9.5, None), (9.5, np.nan), (9.5, -999)])

@@ -14,11 +14,13 @@ from starsweep.quantities import QUANTITIES
 from starsweep.readers.formats import existing, naming, read_tables
 from starsweep.readers.layout import OPTIONS, Cells, Layout, find_layout
 from starsweep.readers.options import SpectrumOptions
-from starsweep.readers.spectra import read_spectra
+from starsweep.readers.spectra import read_file
 from starsweep.readers.table import Table, plain
 from starsweep.spectrum import Spectrum
 from starsweep.star import Star
-from starsweep.values import degrees, sky_position
+from starsweep.values import SEXAGESIMAL, degrees, sky_position
+
+_ROUNDED_ID = re.compile(r"(?i)\d[.,]\d+e\+1[5-9]")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Entry:
 
     def _angle(self, meaning: str) -> float:
         cell = str(self.cells.get(meaning, ""))
-        if re.search(r"\d[:hd°\s]+\d+[:m'′\s]+\d", cell):
+        if SEXAGESIMAL.fullmatch(cell):
             return degrees(cell, meaning, hours=meaning == "ra")
         return self.layout.number(self.cells, meaning)
 
@@ -60,12 +62,15 @@ class Entry:
         for option, values in stated.items():
             if files and len(values) not in {1, len(files)}:
                 raise StarsweepError(f"{len(values)} values of {option} for {len(files)} spectra")
+        # One setting for a whole survey must not overrule the files that know better.
+        shared = self.options.model_dump(
+            exclude_none=True, exclude={"medium", "resolution", "frame"}
+        )
         spectra = []
         for index, file in enumerate(files):
-            options: dict[str, Any] = {"position": coordinates}
-            options |= self.options.model_dump(exclude_none=True)
-            options |= {option: values[index % len(values)] for option, values in stated.items()}
-            spectra += read_spectra(self.folder / Path(file).expanduser(), **options)
+            own = {option: values[index % len(values)] for option, values in stated.items()}
+            options = {"position": coordinates} | shared | own
+            spectra += read_file(self.folder / Path(file).expanduser(), options, self.options)
         return spectra
 
 
@@ -75,8 +80,8 @@ def _parts(cell: Any) -> list[str]:
 
 
 def _name(cell: Any, index: int) -> str:
-    is_empty = cell == "" or (isinstance(cell, float) and math.isnan(cell))
-    return f"row {index + 1}" if is_empty else unicodedata.normalize("NFC", str(cell))
+    text = "" if isinstance(cell, float) and math.isnan(cell) else str(cell).replace("\0", "")
+    return unicodedata.normalize("NFC", text) or f"row {index + 1}"
 
 
 @dataclass(frozen=True)
@@ -109,9 +114,11 @@ class Catalogue:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should hear before a survey starts."""
-        if re.fullmatch(r"(?i)\d[.,]\d+e\+1\d", self.entry(0).name):
-            return (*self.layout.notes, "the names are IDs that have been rounded to fewer digits")
-        return self.layout.notes
+        notes = list(self.layout.notes)
+        first = [self.entry(index).name for index in range(min(len(self), 5))]
+        if any(map(_ROUNDED_ID.fullmatch, first)):
+            notes.append("the names are IDs that have been rounded to fewer digits")
+        return tuple(notes)
 
     def entry(self, index: int) -> Entry:
         index = range(len(self))[index]
@@ -138,13 +145,15 @@ def read_catalogue(
     """Open a catalogue.
 
     `columns` maps the file's columns to their meanings, as {"Vmag": "Bessell_V"}; "" leaves one
-    out. `options` apply to the spectra of rows that do not say otherwise. `bands` are further band
-    names to recognise, such as those of a model set with the user's own filters.
+    out. `options` apply to the spectra of rows that do not say otherwise; their medium, resolution
+    and frame only where the file does not say either. `bands` are further band names to recognise,
+    such as those of a model set with the user's own filters.
     """
     path, bands = existing(path), list(bands)
     with naming(path):
         table = max(read_tables(path, [*(columns or ()), *bands]), key=len)
         layout = find_layout(table, columns, bands)
+        table.row(len(table) - 1, list(layout.columns.values()))  # HDF5 columns can be too short
         if not layout.bands and layout.columns.keys().isdisjoint({"spectrum", *QUANTITIES}):
             found = ", ".join(table.columns)[:200] if table.has_header else "rows with no header"
             raise StarsweepError(

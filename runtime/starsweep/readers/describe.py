@@ -13,25 +13,32 @@ from starsweep.quantities import QUANTITIES
 from starsweep.readers.catalogue import read_catalogue
 from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
 from starsweep.readers.images import images
+from starsweep.readers.names import CATALOGUE, key
 from starsweep.readers.options import SpectrumOptions
 from starsweep.readers.order import UnknownUnitError
-from starsweep.readers.photometry import band_columns, read_photometry
-from starsweep.readers.spectra import read_orders, read_spectra
+from starsweep.readers.photometry import band_columns, listed_quantities, read_photometry
+from starsweep.readers.spectra import chosen_orders, file_orders, read_file
 from starsweep.readers.table import Table, plain
 from starsweep.readers.tabular import holds_spectrum
 from starsweep.readers.text import NUMBER
+from starsweep.settings import Settings
 from starsweep.spectrum import NEEDS, Spectrum
 
 Lines = Iterator[tuple[str, str]]
 
 _ROWS_CHECKED = 20
+# These let the pixels of any spectrum be counted; they are never shown.
+_STAND_INS = SpectrumOptions(medium="air", resolution=1000)
 
 
 def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:
-    """(label, text) for a spectrum, photometry, a catalogue, a model set or Starsweep's HDF5."""
+    """(label, text) for a user's data or settings, a model set or Starsweep's HDF5."""
     if path.is_dir() or path.name == FILE_NAME:
         return _model_set(path if path.is_dir() else path.parent)
     path = existing(path)
+    if path.suffix.lower() == ".toml":
+        changed = Settings.read(path).model_dump(exclude_defaults=True)
+        return iter([("kind", "settings"), *((k, str(v)) for k, v in changed.items())])
     with naming(path):
         if stamp := _stamp(path):
             return iter(stamp)
@@ -40,6 +47,8 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
         tables = read_tables(path, [*options.named_columns(), *columns])
         if not columns and _is_photometry(tables[0]):
             return _photometry(path)
+        if not columns and (rows := listed_quantities(tables[0])):
+            return _measurements(rows)
         if not columns and any(_is_spectrum(table, options) for table in tables):
             return _spectrum(path, options)
     return _catalogue(path, options, columns)
@@ -90,27 +99,30 @@ def _span(values: Any, form: str) -> str:
 
 def _spectrum(path: Path, options: SpectrumOptions) -> Lines:
     with naming(path):
-        orders = read_orders(path, options)
-        # Stand-ins for what is missing let the pixels be counted; they are never shown.
-        stand_ins: dict[str, Any] = {}
-        if any(order.stated_medium(options) is None for order in orders):
-            stand_ins["medium"] = "air"
-        if any(order.stated_resolution(options) is None for order in orders):
-            stand_ins["resolution"] = 1000
-        needs = [f"{NEEDS[name]}: give --{name}" for name in stand_ins]
+        orders = chosen_orders(file_orders(path, options), options)
+        orders = [order.described(SpectrumOptions()) for order in orders]
+        unstated = [
+            name
+            for name in NEEDS
+            if getattr(options, name) is None and any(getattr(o, name) is None for o in orders)
+        ]
+        needs = [f"{NEEDS[name]}: give --{name}" for name in unstated]
         try:
             orders[0].angstroms(options)
         except UnknownUnitError as error:
-            stand_ins["wavelength_unit"] = "Angstrom"
+            options = options.model_copy(update={"wavelength_unit": "Angstrom"})
+            unstated.append("wavelength_unit")
             needs.append(str(error))
-    spectra = read_spectra(path, **options.model_dump() | stand_ins)
+    spectra = read_file(path, options.model_dump(), _STAND_INS)
     yield "kind", "spectrum" + (f" in {len(spectra)} orders or arms" if len(spectra) > 1 else "")
-    yield from _pixels(spectra, stand_ins)
+    yield from _pixels(spectra, unstated)
+    if options.medium and orders[0].medium not in {None, options.medium}:
+        yield "note", f"the file says {orders[0].medium}, which the given medium overrides"
     for need in needs or ["nothing more"]:
         yield "a fit needs", need
 
 
-def _pixels(spectra: list[Spectrum], unstated: Mapping[str, Any]) -> Lines:
+def _pixels(spectra: list[Spectrum], unstated: list[str]) -> Lines:
     def joined(name: str) -> Any:
         return np.concatenate([getattr(spectrum, name) for spectrum in spectra])
 
@@ -138,6 +150,16 @@ def _photometry(path: Path) -> Lines:
         yield "a fit needs", f"a model set that has {_listed(others)}, to use them"
     else:
         yield "a fit needs", "nothing more" if photometry else "at least one magnitude"
+
+
+def _measurements(rows: list[tuple[str, list[float]]]) -> Lines:
+    meanings = {word: name for name in QUANTITIES for word in CATALOGUE[name].split()}
+    yield "kind", "measurements of one star"
+    for name, (value, error) in rows:
+        if key(name) in meanings:
+            yield name, f"--measure {meanings[key(name)]}={value},{error}"
+    yield "not recognised", _listed(name for name, _ in rows if key(name) not in meanings)
+    yield "a fit needs", "those of the options above that it should use"
 
 
 def _catalogue(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:

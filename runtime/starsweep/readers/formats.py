@@ -4,8 +4,8 @@ import gzip
 import io
 import warnings
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -105,17 +105,35 @@ def _starts_header(file: IO[bytes], last: dict[str, int]) -> bool:
     return file.read(8) == b"XTENSION"
 
 
-def fits_meta(*headers: Any) -> dict[str, Any]:
-    """The keywords of headers; later ones override earlier ones. A damaged card is left out."""
-    from astropy.io.fits import VerifyError
+class Keywords(Mapping[str, Any]):
+    """The keywords of FITS headers, parsed on demand, as some have thousands.
 
-    meta = {}
-    for card in (card for header in headers for card in header.cards):
-        try:
-            meta[card.keyword.upper()] = card.value
-        except VerifyError:
-            continue
-    return meta
+    The first header that has a keyword gives it. A damaged card counts as absent.
+    """
+
+    def __init__(self, *headers: Any) -> None:
+        self._headers = headers
+
+    def __getitem__(self, keyword: str) -> Any:
+        from astropy.io.fits import VerifyError
+
+        for header in self._headers:
+            with suppress(KeyError, VerifyError):
+                return header[keyword]
+        raise KeyError(keyword)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(keyword for header in self._headers for keyword in header))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _fits_column(data: Any, column: Any) -> Any:
+    if column.format.format == "A":
+        return np.asarray(data)[column.name]  # as bytes, which stay on the disk until they are used
+    values = np.asarray(data[column.name])
+    return np.ma.masked_equal(values, column.null) if isinstance(column.null, int) else values
 
 
 def fits_tables(hdus: Any) -> list[Table]:
@@ -123,12 +141,9 @@ def fits_tables(hdus: Any) -> list[Table]:
     for index, hdu in enumerate(hdus):
         if hdu.is_image or not hasattr(hdu, "columns") or hdu.data is None:
             continue
-        columns = {column.name: np.asarray(hdu.data[column.name]) for column in hdu.columns}
-        for column in hdu.columns:
-            if isinstance(column.null, int):
-                columns[column.name] = np.ma.masked_equal(columns[column.name], column.null)
+        columns = {column.name: _fits_column(hdu.data, column) for column in hdu.columns}
         units = {column.name: column.unit or "" for column in hdu.columns}
-        meta = fits_meta(hdus[0].header, hdu.header)
+        meta = Keywords(hdu.header, hdus[0].header)
         tables.append(Table(with_masks(columns), units, meta, hdu.name or f"extension {index}"))
     return tables
 

@@ -15,7 +15,7 @@ from starsweep.wavelengths import LIGHT_SPEED
 
 _MJD_ZERO = 2_400_000.5
 _FRAMES = {
-    **{frame: frame for frame in get_args(Frame)},
+    **{frame: frame for frame in get_args(Frame) if frame != "unknown"},
     "barycent": "barycentric",
     "heliocen": "heliocentric",
     "topocent": "topocentric",
@@ -76,21 +76,27 @@ def _header_site(meta: Mapping[str, Any]) -> Any:
 
 
 def _header_position(meta: Mapping[str, Any]) -> tuple[float, float] | None:
+    """Only for the equinox J2000: B1950 would be wrong by up to 0.4 km/s."""
+    if not str(meta.get("EQUINOX", 2000)).lstrip("J").startswith("2000"):
+        return None
     try:
         return sky_position((meta.get("RA"), meta.get("DEC")))
     except StarsweepError:
         return None
 
 
+def header_frame(meta: Mapping[str, Any]) -> str | None:
+    word = str(meta.get("SPECSYS") or meta.get("FRAME")).lower()
+    return _FRAMES.get(word) or ("heliocentric" if meta.get("HELIO") is True else None)
+
+
 def to_barycentre(
     options: SpectrumOptions, frame: str | None, meta: Mapping[str, Any]
 ) -> tuple[str, float]:
     """The frame that the wavelengths will have, and the velocity (km/s) that takes them there."""
-    word = str(meta.get("SPECSYS") or meta.get("FRAME")).lower()
-    in_file = frame or _FRAMES.get(word) or ("heliocentric" if meta.get("HELIO") is True else None)
     # A site or a position alone may be a default for a whole survey, so it asks for nothing.
     asked = options.barycentric_correction is not None or options.time is not None
-    frame = options.frame or in_file or ("topocentric" if asked else "unknown")
+    frame = options.frame or frame or ("topocentric" if asked else "unknown")
     if frame != "topocentric":
         if asked and not options.frame:
             raise StarsweepError(

@@ -9,11 +9,11 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.readers import names
-from starsweep.readers.formats import fits_meta
+from starsweep.readers.formats import Keywords
 from starsweep.readers.iraf import bands, iraf_unit, multispec_wavelengths
 from starsweep.readers.options import Place, SpectrumOptions
 from starsweep.readers.order import Order
-from starsweep.readers.tabular import checked_mask
+from starsweep.readers.tabular import axis_description, checked_mask, wavelength_keys
 from starsweep.values import floats
 
 
@@ -69,11 +69,9 @@ def wcs_axis(meta: Mapping[str, Any], pixels: int) -> dict[str, Any] | None:
 def _axis(
     hdus: Any, flux: Any, meta: Mapping[str, Any], options: SpectrumOptions
 ) -> dict[str, Any]:
-    if (hdu := _choose(hdus, options.wavelength, names.WAVELENGTH)) is not None:
-        name = names.key(hdu.name)
-        unit = "log10" if name in names.LOG10 else str(hdu.header.get("BUNIT", ""))
-        medium = "air" if name in names.AIR else "vacuum" if name in names.VACUUM else None
-        return {"wavelength": image(hdu), "unit": unit, "medium": medium}
+    if (hdu := _choose(hdus, options.wavelength, wavelength_keys(options))) is not None:
+        unit = str(hdu.header.get("BUNIT", ""))
+        return {"wavelength": image(hdu)} | axis_description(hdu.name, unit)
     if str(meta.get("CTYPE1")).startswith("MULTISPE"):
         return {"wavelength": multispec_wavelengths(meta, flux.shape[-1]), "unit": iraf_unit(meta)}
     if axis := wcs_axis(meta, flux.shape[-1]):
@@ -90,7 +88,7 @@ def image_orders(hdus: Any, options: SpectrumOptions) -> list[Order]:
     has_bands = len(first.shape) == 3 or "BANDID2" in first.header
     hdu = first if has_bands else _choose(hdus, options.flux, names.FLUX)
     hdu = first if hdu is None else hdu
-    meta = fits_meta(hdus[0].header, hdu.header)
+    meta = Keywords(hdu.header, hdus[0].header)
     axis = _axis(hdus, hdu, meta, options)
     kinds = names.ERROR_KINDS | names.error_keys("flux")
     errors = None if has_bands else _choose(hdus, options.error, kinds)

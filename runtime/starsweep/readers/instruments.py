@@ -11,7 +11,7 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
-from starsweep.readers.formats import fits_meta, fits_tables
+from starsweep.readers.formats import Keywords, fits_tables
 from starsweep.readers.images import image, image_orders, images, wcs_axis
 from starsweep.readers.options import SpectrumOptions
 from starsweep.readers.order import Order
@@ -23,7 +23,7 @@ _LAMOST_LOW, _LAMOST_MEDIUM = 1800.0, 7500.0  # the survey's nominal resolving p
 
 
 def _lamost(hdus: Any, options: SpectrumOptions) -> list[Order]:
-    meta = fits_meta(hdus[0].header)
+    meta = Keywords(hdus[0].header)
     if meta.get("TELESCOP") != "LAMOST":
         return []
     # Up to DR7, low resolution is an image whose rows are flux, ivar, wavelength and two masks.

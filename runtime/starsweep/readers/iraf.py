@@ -41,9 +41,8 @@ def _function(kind: int, numbers: list[float], pixel: Array) -> tuple[Array, lis
         spline = BSpline(np.arange(-degree, count + degree + 1), numbers[3:end], degree)
         return scale * spline(along * count), numbers[end:]
     if kind == 5:
-        return np.interp(pixel, np.arange(1, count + 1), numbers[1 : 1 + count]), numbers[
-            1 + count :
-        ]
+        end = 1 + count
+        return np.interp(pixel, np.arange(1, end), numbers[1:end]), numbers[end:]
     raise StarsweepError(f"multispec function type {kind} is not read; linearise it with dispcor")
 
 

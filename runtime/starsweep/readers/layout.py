@@ -23,6 +23,7 @@ OPTIONS = {
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 # Alone, these are more often a latitude, a redshift, a radius or a velocity than a filter.
 _NOT_ONLY_FILTERS = {"b", "z", "y", "u", "v", "w", "r", "R", "Z", "Y", "U", "W", "i", "open"}
+_GAIA_ARCHIVE = re.compile("phot(g|bp|rp)meanmag")
 _PLACEHOLDER = re.compile(r"-(9{2,}(\.0|\.9+)|9\.99+)")  # -99, -999.9, -9.99
 
 
@@ -40,9 +41,8 @@ class Layout:
 
     def number(self, cells: Cells, meaning: str) -> float:
         value = number(cells.get(meaning, math.nan), self.columns.get(meaning, meaning))
-        return (
-            math.nan if _PLACEHOLDER.fullmatch(str(value)) else value * self.factors.get(meaning, 1)
-        )
+        is_missing = _PLACEHOLDER.fullmatch(str(value))
+        return math.nan if is_missing else value * self.factors.get(meaning, 1)
 
     def photometry(self, cells: Cells) -> dict[str, Measurement]:
         rows = ((band, (self.number(cells, band), self._error(cells, band))) for band in self.bands)
@@ -78,16 +78,18 @@ def _mapped(table: Table, given: Mapping[str, str], bands: list[str]) -> dict[st
     return mapped
 
 
-def _is_gaia_dr2(table: Table) -> bool:
+def _gaia_release(table: Table) -> str | None:
+    """The archive's columns have the same names in every release."""
     telling = [name for name in table.columns if names.key(name) in {"designation", "refepoch"}]
-    return any(re.match(r"Gaia DR2|2015\.5", str(cell)) for cell in table.row(0, telling))
+    found = re.search(r"(DR2|2015\.5)|DR3|2016", str(table.row(0, telling)))
+    return found and ("DR2" if found[1] else "DR3")
 
 
 def _band_of(column: str, table: Table, bands: list[str]) -> str | None:
     name = names.split_unit(column)[0]
     band = next((own for own in bands if own.lower() == name.lower()), None) or known_band(name)
-    is_archive = band and names.key(name).startswith("phot")
-    return band.replace("DR3", "DR2") if band and is_archive and _is_gaia_dr2(table) else band
+    is_dr2 = _GAIA_ARCHIVE.fullmatch(names.key(name)) and _gaia_release(table) == "DR2"
+    return band.replace("DR3", "DR2") if band and is_dr2 else band
 
 
 def _error_columns(column: str, free: list[str]) -> dict[str, str]:
@@ -124,7 +126,8 @@ def _doubt(table: Table, quantity: str, column: str) -> str:
 
 def _refuse_bare_filters(free: list[str]) -> None:
     for column in free:
-        if not (candidates := candidate_bands(names.split_unit(column)[0])):
+        # VizieR's _r is the distance from the centre of a search.
+        if column[0] == "_" or not (candidates := candidate_bands(names.split_unit(column)[0])):
             continue
         is_latitude = names.key(column) == "b" and names.find(free, ["l"])
         if _error_columns(column, free) or not (is_latitude or column in _NOT_ONLY_FILTERS):
@@ -136,13 +139,13 @@ def _refuse_bare_filters(free: list[str]) -> None:
 
 def _factors(table: Table, columns: Mapping[str, str]) -> dict[str, float]:
     units = {name: quantity.unit for name, quantity in QUANTITIES.items() if quantity.unit}
-    factors = {}
+    factors = {name: names.magnitude_factor(table.unit(column)) for name, column in columns.items()}
     for name, unit in (units | {"ra": "deg", "dec": "deg"}).items():
         for meaning in filter(columns.__contains__, (name, f"{name}_error")):
             stated = table.unit(columns[meaning]) or table.unit(columns.get(name, ""))
             if not re.search(r":|^J2000$|^ICRS$|^[hd]ms$", stated):  # these name no unit
                 factors[meaning] = names.unit_factor(stated, unit, f"'{columns[meaning]}'")
-    return factors
+    return {meaning: factor for meaning, factor in factors.items() if factor != 1}
 
 
 def find_layout(
@@ -180,6 +183,7 @@ def find_layout(
         errors = {} if f"{name}_error" in found else _error_columns(column, free)
         if name not in QUANTITIES:
             names.require_magnitudes(column, table.unit(column))
+            names.require_system(name, table.unit(column))
         elif not errors and f"{name}_error" not in found:
             notes.append(f"'{found.pop(name)}' is not used, as there is no {name}_error")
         elif column not in mapped and (doubt := _doubt(table, name, column)):
@@ -187,6 +191,9 @@ def find_layout(
         for suffix, error in errors.items() if name in found else ():
             assign(f"{name}_{suffix}", error)
     _refuse_bare_filters(free)
+    unmapped = (names.key(column) for column in found.values() if column not in mapped)
+    if any(map(_GAIA_ARCHIVE.fullmatch, unmapped)) and not _gaia_release(table):
+        notes.append("Gaia's magnitudes are taken as DR3's; map them if they are DR2's")
     if ("ra" in found) != ("dec" in found):
         notes.append(f"'{found.pop('ra', None) or found.pop('dec')}' is not used without the other")
     in_bands = tuple(name for name in measured if name not in QUANTITIES)

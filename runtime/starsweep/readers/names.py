@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
-from starsweep.bands import known_band
+from starsweep.bands import BANDS, known_band
 from starsweep.errors import StarsweepError
 from starsweep.quantities import QUANTITIES
 from starsweep.readers.options import ErrorKind
@@ -17,24 +18,29 @@ VACUUM = [f"{word}{end}" for word in _WAVELENGTH_WORDS.split() for end in ("vac"
 VACUUM += ["vacuumwavelength"]
 LOG10 = ["loglam", "loglambda", "logwave", "logwavelength", "log10wavelength"]
 LN = ["lnlam", "lnlambda", "lnwave", "lnwavelength"]
-WAVELENGTH = [*_WAVELENGTH_WORDS.split(), *VACUUM, *AIR, *LOG10, *LN]
+WAVELENGTH = [*VACUUM, *AIR, *_WAVELENGTH_WORDS.split(), *LOG10, *LN]
 
 _FLUX_WORDS = (
     "flux fluxreduced fluxobs obsflux normflux fluxnorm normalizedflux normalisedflux flam flambda"
 )
-FLUX = f"{_FLUX_WORDS} relativeflux relflux fluxdensity fnu spec sci intensity counts".split()
+_RARER_FLUX_WORDS = (
+    "relativeflux relflux fluxdensity fnu flx fl f spec spectrum sci intensity counts"
+)
+FLUX = f"{_FLUX_WORDS} {_RARER_FLUX_WORDS}".split()
 _ERROR_WORDS = "error err errors errs sigma sig uncertainty uncert unc stddev stdev std sd noise e"
 ERROR_KINDS: dict[str, ErrorKind] = {
     **dict.fromkeys(_ERROR_WORDS.split(), "sigma"),
     **dict.fromkeys(["ivar", "invvar", "inversevariance"], "inverse_variance"),
     **dict.fromkeys(["variance", "var"], "variance"),
 }
-MASK = ["andmask", "mask", "pixmask", "bitmask", "badpix", "bad", "qual", "quality", "dq", "flag"]
+BAD_PIXELS = ["andmask", "pixmask", "bitmask", "badpix", "bad", "dq"]
+MASK = [*BAD_PIXELS, "mask", "qual", "quality", "flag"]
 RESOLUTION = ["resolution", "resolvingpower", "specres"]
 ORDER = ["order", "echelleorder", "arm"]
 TARGET = ["sourceid", "targetid"]
 
 BAND = ["band", "filter", "passband", "bandpass", "bandname", "filtername", "name"]
+SYSTEM = ["magsys", "zpsys", "magsystem", "system"]
 MAGNITUDE = ["magnitude", "mag", "phot", "value"]
 
 CATALOGUE = {
@@ -48,7 +54,7 @@ CATALOGUE = {
     "frame": "frame",
     "barycentric_correction": "barycentriccorrection",
     **{name: name.replace("_", "") for name in QUANTITIES},
-    "parallax": "parallax plx",
+    "parallax": "parallax plx gaiadr3parallax gaiaedr3parallax gaiadr2parallax gaiaparallax",
     "delta_nu": "deltanu dnu",
     "afe": "afe alphafe",
     "distance": "distance dist",
@@ -77,6 +83,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower().replace("λ", "lambda").replace("α", "alpha"))
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A column's name without its unit, letter case or punctuation."""
     return _bare(split_unit(name)[0])
@@ -87,8 +94,9 @@ def find(names: Iterable[str], keys: Iterable[str]) -> str | None:
     by_key: dict[str, list[str]] = {}
     for name in names:
         by_key.setdefault(key(name), []).append(name)
-    found = next((by_key[wanted] for wanted in keys if wanted in by_key), None)
-    if found and len(found) > 1:
+    found = next((by_key[wanted] for wanted in keys if wanted in by_key), [])
+    found = [name for name in found if name[0] != "_"] or found  # VizieR adds _RAJ2000 to RAJ2000
+    if len(found) > 1:
         raise StarsweepError(f"the columns '{found[0]}' and '{found[1]}' have the same meaning")
     return found[0] if found else None
 
@@ -126,6 +134,21 @@ def unit_factor(unit: str, target: str, what: str) -> float:
         if parsed.is_equivalent(target):
             return float(parsed.to(target))
     raise StarsweepError(f"{what} is in '{unit}', which is not a form of {target}")
+
+
+def magnitude_factor(unit: str) -> float:
+    """Some catalogues give the errors of magnitudes in mmag."""
+    return 1e-3 if unit.lower() == "mmag" else 1.0
+
+
+def require_system(band: str, stated: str) -> None:
+    """AB and Vega magnitudes differ by up to 6.6, so a unit or a cell that names one must agree."""
+    found, own = re.search(r"(?i)\b(ab|vega)(mag)?\b", stated), BANDS.get(known_band(band) or "")
+    if found and own and found[1].lower() != own.system.lower():
+        raise StarsweepError(
+            f"{band} is in {stated}, but is read in its survey's own system: give {own.system} "
+            "magnitudes"
+        )
 
 
 def require_magnitudes(name: str, unit: str) -> None:

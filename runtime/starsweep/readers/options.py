@@ -42,13 +42,21 @@ class SpectrumOptions(Schema):
     @field_validator("medium", "frame", "error_kind", "mask_marks", mode="before")
     @classmethod
     def _any_letter_case(cls, word: Any) -> Any:
-        word = word.strip().lower() if isinstance(word, str) else word
-        return "vacuum" if isinstance(word, str) and word == "vac" else word
+        if not isinstance(word, str):
+            return word
+        return "vacuum" if (word := word.strip().lower()) == "vac" else word
 
     @field_validator("position", mode="before")
     @classmethod
     def _any_position(cls, given: Any) -> Any:
         return sky_position(given)
+
+    @field_validator("time", "site", mode="before")
+    @classmethod
+    def _from_astropy(cls, given: Any) -> Any:
+        if hasattr(given, "geodetic"):
+            return given.lon.deg, given.lat.deg, given.height.to_value("m")
+        return float(given.utc.mjd) if hasattr(given, "utc") else given
 
     def named_columns(self) -> list[str]:
         places = (self.wavelength, self.flux, self.error, self.mask)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
-from starsweep.readers.frames import to_barycentre
+from starsweep.readers.frames import header_frame, to_barycentre
 from starsweep.readers.names import ANGSTROMS_PER, unit_factor
 from starsweep.readers.options import ErrorKind, SpectrumOptions
 from starsweep.spectrum import LOWEST_RESOLUTION, Spectrum
@@ -18,14 +18,7 @@ from starsweep.wavelengths import LIGHT_SPEED
 # Where only one unit makes a stellar spectrum of these numbers. Between 912 and 3000 they could
 # be ultraviolet Å or infrared nm, and from 3 to 11 µm or logarithms.
 _TELLING_RANGES = {"m": (1e-7, 3e-6), "um": (0.1, 3), "nm": (100, 912), "Angstrom": (3000, 60_000)}
-_RESOLUTION_KEYWORDS = (
-    "SPEC_RES",
-    "SPEC_RP",
-    "RESOLUTION",
-    "RESOLUTI",
-    "RESOLVING_POWER",
-    "RPOWER",
-)
+_RESOLUTION_KEYWORDS = "SPEC_RES SPEC_RP RESOLUTION RESOLUTI RESOLVING_POWER RPOWER"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,20 +38,15 @@ class Order:
     label: str = ""
     target: str = ""
 
-    def stated_medium(self, options: SpectrumOptions) -> str | None:
-        flag = {"true": "vacuum", "t": "vacuum", "false": "air", "f": "air"}
-        words = [self.meta.get(keyword) for keyword in ("MEDIUM", "AIRORVAC")]
-        words.append(flag.get(str(self.meta.get("VACUUM")).lower()))
-        spelt = {"air": "air", "vac": "vacuum", "vacuum": "vacuum"}
-        in_header = next(filter(None, (spelt.get(str(word).lower()) for word in words)), None)
-        return options.medium or self.medium or in_header
-
-    def stated_resolution(self, options: SpectrumOptions) -> Array | float | None:
-        values = [str(self.meta.get(keyword)) for keyword in _RESOLUTION_KEYWORDS]
-        numbers = [float(value) for value in values if re.fullmatch(r"\d+\.?\d*(e\+?\d+)?", value)]
-        in_header = [number for number in numbers if number >= LOWEST_RESOLUTION]
-        stated = (options.resolution, self.resolution, *in_header)
-        return next((value for value in stated if value is not None), None)
+    def described(self, defaults: SpectrumOptions) -> Self:
+        """With the medium, resolution and frame from the data, the header or else `defaults`."""
+        resolutions = (self.resolution, *_header_resolutions(self.meta), defaults.resolution)
+        return replace(
+            self,
+            medium=self.medium or _header_medium(self.meta) or defaults.medium,
+            resolution=next((value for value in resolutions if value is not None), None),
+            frame=self.frame or header_frame(self.meta) or defaults.frame,
+        )
 
     def angstroms(self, options: SpectrumOptions) -> Array:
         unit = (options.wavelength_unit or self.unit).strip() or _evident_unit(self.wavelength)
@@ -83,12 +71,12 @@ class Order:
         if (options.error_kind or self.error_kind) == "inverse_variance":
             bad |= self.error == 0
         frame, correction = to_barycentre(options, self.frame, self.meta)
-        medium: Any = self.stated_medium(options)
+        medium: Any = options.medium or self.medium
         return Spectrum(
             self.angstroms(options) * (1 + correction / LIGHT_SPEED),
             np.where(bad, np.nan, self.flux),
             self.sigma(options),
-            resolution=self.stated_resolution(options),
+            resolution=options.resolution or self.resolution,
             medium=medium,
             frame=frame,
             name=name,
@@ -97,6 +85,19 @@ class Order:
 
 class UnknownUnitError(StarsweepError):
     """Neither the file nor the numbers tell the unit of the wavelengths."""
+
+
+def _header_medium(meta: Mapping[str, Any]) -> str | None:
+    word = str(meta.get("MEDIUM") or meta.get("AIRORVAC") or meta.get("VACUUM")).lower()
+    if word in {"air", "false", "f"}:
+        return "air"
+    return "vacuum" if word in {"vacuum", "vac", "true", "t"} else None
+
+
+def _header_resolutions(meta: Mapping[str, Any]) -> list[float]:
+    values = [str(meta.get(keyword)) for keyword in _RESOLUTION_KEYWORDS.split()]
+    numbers = [float(value) for value in values if re.fullmatch(r"\d+\.?\d*(e\+?\d+)?", value)]
+    return [number for number in numbers if number >= LOWEST_RESOLUTION]
 
 
 def _factor(unit: str) -> float:
@@ -108,11 +109,8 @@ def _evident_unit(wavelength: Array) -> str:
     if not valid.size:
         return "Angstrom"
     for unit, (low, high) in _TELLING_RANGES.items():
-        if (
-            np.any((valid >= low) & (valid < high))
-            and valid.min() > low / 4
-            and valid.max() < high * 4
-        ):
+        is_near = low / 4 < valid.min() and valid.max() < high * 4
+        if is_near and np.any((valid >= low) & (valid < high)):
             return unit
     raise UnknownUnitError(
         f"the unit of wavelengths from {valid.min():g} to {valid.max():g} is not stated: "

@@ -25,23 +25,38 @@ def convert_table(table: Any) -> dict[str, Measurement]:
         return table_photometry(from_astropy(table))
 
 
+def _listing(table: Table, name_keys: list[str]) -> list[str]:
+    name, value = (names.find(table.columns, keys) for keys in (name_keys, names.MAGNITUDE))
+    if not name or not value:
+        return []
+    kinds = names.error_keys(value) | names.error_keys("mag") | names.ERROR_KINDS
+    error = names.find(table.columns, (key for key, kind in kinds.items() if kind == "sigma"))
+    error = error or next((c for c in table.columns if re.search("(?i)err|sig|unc|±|σ", c)), None)
+    return [name, value, *([error] if error else [])]
+
+
 def band_columns(table: Table) -> list[str]:
     """The columns of band, magnitude and perhaps error. Empty if this is another kind of table."""
     if not table.has_header:
         return list(table.columns) if len(table.columns) in {2, 3} else []
-    band, magnitude = (names.find(table.columns, keys) for keys in (names.BAND, names.MAGNITUDE))
-    if not band or not magnitude:
-        return []
-    kinds = names.error_keys(magnitude) | names.error_keys("mag") | names.ERROR_KINDS
-    error = names.find(table.columns, (key for key, kind in kinds.items() if kind == "sigma"))
-    error = error or next((c for c in table.columns if re.search("(?i)err|sig|unc|±|σ", c)), None)
-    return [band, magnitude, *([error] if error else [])]
+    return _listing(table, names.BAND)
+
+
+def listed_quantities(table: Table) -> list[tuple[str, list[float]]]:
+    """The rows of MINESweeper's table of parameter, value and error. Empty for any other table."""
+    columns = _listing(table, ["parameter", "quantity"])
+    return [_row(table, index, columns) for index in range(len(table))] if columns else []
 
 
 def table_photometry(table: Table) -> dict[str, Measurement]:
     if columns := band_columns(table):
         names.require_magnitudes(columns[1], table.unit(columns[1]))
-        return clean_photometry(_band(table, index, columns) for index in range(len(table)))
+        rows = [_row(table, index, columns) for index in range(len(table))]
+        system = names.find(table.columns, names.SYSTEM)
+        for index, (band, _) in enumerate(rows):
+            stated = table.row(index, [system])[0] if system else table.unit(columns[1])
+            names.require_system(band, str(stated))
+        return clean_photometry(rows)
     if len(table) == 1 and (layout := find_layout(table)).bands:
         if fault := table.fault():
             raise StarsweepError(fault)
@@ -52,13 +67,14 @@ def table_photometry(table: Table) -> dict[str, Measurement]:
     )
 
 
-def _band(table: Table, index: int, columns: list[str]) -> tuple[str, list[float]]:
+def _row(table: Table, index: int, columns: list[str]) -> tuple[str, list[float]]:
     # A row may stop short, where a band has no error, but one that runs over has shifted.
     if isinstance(table, TextTable) and table.widths.get(index, 0) > len(table.columns):
         raise StarsweepError(table.fault(index))
     band, magnitude, error, *_ = *table.row(index, columns), ""
     what = f"{table.where(index)}: the"
-    values = [number(magnitude, f"{what} magnitude"), number(error, f"{what} error")]
+    factor = names.magnitude_factor(table.unit(columns[-1]))
+    values = [number(magnitude, f"{what} magnitude"), factor * number(error, f"{what} error")]
     if not any(map(str.isalpha, str(band))):
         raise StarsweepError(f"{table.where(index)} does not start with a band's name")
     return str(band), values

@@ -1,6 +1,8 @@
 """Reading spectra from files, astropy tables and specutils."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,11 @@ from starsweep.readers.options import ErrorKind, SpectrumOptions
 from starsweep.readers.order import Order
 from starsweep.readers.table import capitals, from_astropy
 from starsweep.readers.tabular import holds_spectrum, table_orders
-from starsweep.spectrum import NoUsablePixelsError, Spectrum
+from starsweep.spectrum import NO_PIXELS, NoUsablePixelsError, Spectrum
 from starsweep.values import floats
 from starsweep.wavelengths import Medium
 
+_NO_DEFAULTS = SpectrumOptions()
 _UNCERTAINTIES: dict[str, ErrorKind] = {
     "std": "sigma",
     "var": "variance",
@@ -40,11 +43,7 @@ def read_spectra(
     The keywords are those of `SpectrumOptions`, and override the file. `resolution` is λ / FWHM:
     a number, or one for each pixel.
     """
-    path = existing(path)
-    parsed, per_pixel = _parse(options | {"resolution": resolution, "medium": medium}, path)
-    with naming(path):
-        orders = read_orders(path, parsed)
-    return _spectra(orders, parsed, per_pixel, path, path.name)
+    return read_file(path, options | {"resolution": resolution, "medium": medium})
 
 
 def read_spectrum(
@@ -54,30 +53,31 @@ def read_spectrum(
     return _only(read_spectra(path, resolution=resolution, medium=medium, **options), path)
 
 
+def read_file(
+    path: str | Path, options: dict[str, Any], defaults: SpectrumOptions = _NO_DEFAULTS
+) -> list[Spectrum]:
+    """`options` override the file, which overrides the medium, resolution and frame `defaults`."""
+    path = existing(path)
+    return _spectra(partial(file_orders, path), options, path, path.name, defaults)
+
+
 def convert_table(table: Any, name: str, options: dict[str, Any]) -> Spectrum:
-    parsed, per_pixel = _parse(options, name)
-    with naming(name):
-        orders = _chosen(table_orders([from_astropy(table)], parsed), parsed)
-    return _only(_spectra(orders, parsed, per_pixel, name, name), name)
+    source = partial(table_orders, [from_astropy(table)])
+    return _only(_spectra(source, options, name, name), name)
 
 
 def convert_specutils(spectrum: Any, name: str, options: dict[str, Any]) -> Spectrum:
-    parsed, per_pixel = _parse(options, name)
-    with naming(name):
-        orders = _chosen(_specutils_orders(spectrum), parsed)
-    return _only(_spectra(orders, parsed, per_pixel, name, name), name)
+    return _only(_spectra(lambda _: [_specutils_order(spectrum)], options, name, name), name)
 
 
-def read_orders(path: Path, options: SpectrumOptions) -> list[Order]:
-    """The chosen orders of a file, before anything is asked of the user."""
+def file_orders(path: Path, options: SpectrumOptions) -> list[Order]:
+    """The orders of a file, before anything is asked of the user."""
     if options.specutils_format:
-        orders = _through_specutils(path, options.specutils_format)
-    elif file_format(path) == "FITS":
+        return _through_specutils(path, options.specutils_format)
+    if file_format(path) == "FITS":
         with open_fits(path) as hdus:
-            orders = _fits_orders(hdus, options)
-    else:
-        orders = table_orders(read_tables(path, options.named_columns()), options)
-    return _chosen(orders, options)
+            return _fits_orders(hdus, options)
+    return table_orders(read_tables(path, options.named_columns()), options)
 
 
 def _fits_orders(hdus: Any, options: SpectrumOptions) -> list[Order]:
@@ -98,11 +98,10 @@ def _through_specutils(path: Path, loader: str) -> list[Order]:
 
     if loader not in (known := list(registry.get_formats(SpectrumList, "Read")["Format"])):
         raise StarsweepError(f"specutils has no format '{loader}'; {suggestion(loader, known)}")
-    spectra = SpectrumList.read(str(path), format=loader)
-    return [order for spectrum in spectra for order in _specutils_orders(spectrum)]
+    return [_specutils_order(spectrum) for spectrum in SpectrumList.read(str(path), format=loader)]
 
 
-def _specutils_orders(spectrum: Any) -> list[Order]:
+def _specutils_order(spectrum: Any) -> Order:
     meta = capitals(spectrum.meta.get("header") or {}) | capitals(spectrum.meta)
     arrays = {"flux": floats(spectrum.flux, "flux")}
     if spectrum.mask is not None:
@@ -119,17 +118,10 @@ def _specutils_orders(spectrum: Any) -> list[Order]:
     flat: dict[str, Any] = {name: array.ravel() for name, array in arrays.items()}
     medium = "air" if "AWAV" in str(meta.get("CTYPE1")) else None
     flat |= {"error_kind": _UNCERTAINTIES[kind], "medium": medium, "meta": meta}
-    return [Order(wavelength=wavelength, unit="Angstrom", **flat)]
+    return Order(wavelength=wavelength, unit="Angstrom", **flat)
 
 
-def _parse(options: dict[str, Any], source: object) -> tuple[SpectrumOptions, Any]:
-    """The options, and apart from them a resolution for each pixel, which settings cannot hold."""
-    per_pixel = options["resolution"] if np.ndim(options.get("resolution", 0)) else None
-    options = options | ({} if per_pixel is None else {"resolution": None})
-    return SpectrumOptions.parse(options, source), per_pixel
-
-
-def _chosen(orders: list[Order], options: SpectrumOptions) -> list[Order]:
+def chosen_orders(orders: list[Order], options: SpectrumOptions) -> list[Order]:
     orders = [orders[row] for row in rows_of_target([order.target for order in orders], options)]
     if options.order is None:
         return orders
@@ -143,13 +135,21 @@ def _chosen(orders: list[Order], options: SpectrumOptions) -> list[Order]:
 
 
 def _spectra(
-    orders: list[Order], options: SpectrumOptions, per_pixel: Any, source: object, name: str
+    read: Callable[[SpectrumOptions], list[Order]],
+    given: dict[str, Any],
+    source: object,
+    name: str,
+    defaults: SpectrumOptions = _NO_DEFAULTS,
 ) -> list[Spectrum]:
+    # Settings cannot hold a resolution for each pixel, so it goes into the orders instead.
+    per_pixel = {"resolution": given["resolution"]} if np.ndim(given.get("resolution", 0)) else {}
+    options = SpectrumOptions.parse(given | dict.fromkeys(per_pixel), source)
     spectra = []
     with naming(source):
+        orders = chosen_orders(read(options), options)
         for count, order in enumerate(orders, 1):
             label = f"{name} [{order.label or count}]" if len(orders) > 1 else name
-            order = order if per_pixel is None else replace(order, resolution=per_pixel)
+            order = replace(order.described(defaults), **per_pixel)
             try:
                 spectra.append(order.spectrum(options, label))
             except NoUsablePixelsError:
@@ -157,7 +157,7 @@ def _spectra(
             except StarsweepError as error:
                 raise StarsweepError(str(error).removeprefix(f"{label}: ")) from error
         if not spectra:
-            raise StarsweepError("no usable pixels: all are masked, zero or not finite")
+            raise NoUsablePixelsError(NO_PIXELS)
     return spectra
 
 

@@ -36,11 +36,15 @@ def number(cell: Any, what: str) -> float:
         text = str(plain(cell)).lower()
     if text in MISSING or text in _TRUTH:
         return _TRUTH.get(text, math.nan)
+    # Fortran's exponent, a typographic minus, and commas that a point shows to mark thousands.
+    spelt = re.sub(r"(?<=[\d.])d(?=[-+]?\d)", "e", text.replace("−", "-"))
     try:
-        # A typographic minus, or Fortran's exponent.
-        return float(re.sub(r"(?<=[\d.])d(?=[-+]?\d)", "e", text.replace("−", "-")))
+        return float(re.sub(r",(?=(\d{3},)*\d{3}\.)", "", spelt))
     except ValueError:
-        raise StarsweepError(f"{what} is '{text[:40]}', which is not a number") from None
+        marks = re.fullmatch(r"[-+]?\d[\d.,\s]+", spelt)
+        advice = "; use a decimal point and no mark for thousands" if marks else ""
+        shown = str(plain(cell))[:40]
+        raise StarsweepError(f"{what} is '{shown}', which is not a number{advice}") from None
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class Table:
             return floats(cells, name)
         except StarsweepError:
             rows = [self._cell_numbers(cell, name, index) for index, cell in enumerate(cells)]
-        if not isinstance(rows[0], np.ndarray):
+        if not any(map(np.ndim, rows)):
             return floats(rows, name)
         width = max(map(np.size, rows))
         return np.array([np.append(row, [np.nan] * (width - np.size(row))) for row in rows])

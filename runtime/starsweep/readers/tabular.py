@@ -1,5 +1,6 @@
 """Spectra that are stored as tables, in any file format."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -65,14 +66,24 @@ def _listed(table: Table) -> str:
     return ", ".join(list(table.columns)[:12])[:200]
 
 
+def wavelength_keys(options: SpectrumOptions) -> list[str]:
+    """Where a file has wavelengths in both media, those in the medium that the user gave."""
+    other = {"air": names.VACUUM, "vacuum": names.AIR, None: []}[options.medium]
+    return sorted(names.WAVELENGTH, key=set(other).__contains__)
+
+
 def _whole(table: Table, options: SpectrumOptions) -> Order:
     """All of a table as one order, whose arrays are (rows,), or (rows, pixels) for array cells."""
     if fault := table.fault():
         raise StarsweepError(fault)
-    axis = _choose(table, options.wavelength, names.WAVELENGTH, 1)
+    axis = _choose(table, options.wavelength, wavelength_keys(options), 1)
     flux = _choose(table, options.flux, names.FLUX, 2) or ""
-    kinds = names.error_keys(flux) | names.ERROR_KINDS | names.error_keys("flux")
+    kinds = names.error_keys(flux)
+    # Beside a raw and a normalised flux, a plain 'error' belongs to the usual one alone.
+    if options.error is not None or names.find(table.columns, names.FLUX) in {flux, None}:
+        kinds |= names.ERROR_KINDS | names.error_keys("flux")
     error = _choose(table, options.error, kinds, 3 if flux == "2" else 0)
+    ucd = axis and table.meta.get(f"TUCD{list(table.columns).index(axis) + 1}")
     return Order(
         wavelength=table.numbers(axis) if axis else _RVS_GRID,
         flux=table.numbers(flux),
@@ -82,17 +93,16 @@ def _whole(table: Table, options: SpectrumOptions) -> Order:
         resolution=_resolution(table),
         meta=table.meta,
         label=table.label,
-        **(_axis_description(table, axis) if axis else {"unit": "nm"}),
+        **axis_description(axis or "", table.unit(axis or ""), str(ucd)),
     )
 
 
-def _axis_description(table: Table, axis: str) -> dict[str, Any]:
-    name, unit = names.key(axis), table.unit(axis)
-    words = set(unit.lower().replace(",", " ").split())
-    unit = " ".join(w for w in unit.replace(",", " ").split() if w.lower() not in {"air", "vacuum"})
-    ucd = str(table.meta.get(f"TUCD{list(table.columns).index(axis) + 1}"))
+def axis_description(name: str, unit: str, ucd: str = "") -> dict[str, Any]:
+    """The unit and medium of a column or image of wavelengths, from its name and its metadata."""
+    name, words = names.key(name), set(re.findall(r"\w+", unit.lower()))
+    unit = re.sub(r"(?i)\b(in )?(air|vac|vacuum)\b|,", "", unit)
     is_air = name in names.AIR or "air" in words or "obs.atmos" in ucd
-    is_vacuum = name in names.VACUUM or "vacuum" in words
+    is_vacuum = name in names.VACUUM or words & {"vac", "vacuum"}
     return {
         "unit": "log10" if name in names.LOG10 else "ln" if name in names.LN else unit,
         "medium": "air" if is_air else "vacuum" if is_vacuum else None,
@@ -101,7 +111,8 @@ def _axis_description(table: Table, axis: str) -> dict[str, Any]:
 
 def checked_mask(mask: Array, name: str, options: SpectrumOptions) -> Array:
     """Programs disagree on what a 1 in 'mask' means, so one that marks most pixels is queried."""
-    if names.key(name) == "mask" and not options.mask_marks and np.mean(np.abs(mask) > 0) > 0.5:
+    is_clear = options.mask_marks or names.key(name) in names.BAD_PIXELS
+    if not is_clear and np.mean(np.abs(mask) > 0) > 0.5:
         raise StarsweepError(f"'{name}' marks most pixels: set mask_marks to good or bad")
     return mask
 
@@ -117,10 +128,9 @@ def _resolution(table: Table) -> Array | None:
     if sigma := names.find(table.columns, ["wdisp"]):
         resolution: Array = 1 / (FWHM_PER_SIGMA * _SDSS_PIXEL * table.numbers(sigma))
         return resolution
-    name = names.find(table.columns, names.RESOLUTION)
-    return (
-        table.numbers(name) if name and np.any(table.numbers(name) >= LOWEST_RESOLUTION) else None
-    )
+    if not (name := names.find(table.columns, names.RESOLUTION)):
+        return None
+    return resolution if np.any((resolution := table.numbers(name)) >= LOWEST_RESOLUTION) else None
 
 
 def _split(table: Table, whole: Order) -> Iterator[Order]:

@@ -13,17 +13,22 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
+from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.readers.names import ANGSTROMS_PER, is_known, key
 from starsweep.readers.table import Table, capitals, yaml_header
 
 _JOIN = "\x1f"
 _SAMPLE_LINES = 3000  # the header must be among these
-_COMMENT = ("#", "```")
+# A spreadsheet's #NAME? or #N/A starts a row, not a comment.
+_is_comment = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[?!][,;\s])|```)").match
+_REMARK = re.compile(r'(?:"[^"]*"|[^#]|(?<!\s)#)*+')  # what comes before one
 NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|nan")
 _COMMA_NUMBER = re.compile(rf"(?i)(?<![^{_JOIN}])([-+−]?\d+),(\d+(?:e[-+]?\d+)?)(?![^{_JOIN}])")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-_BLANK = re.compile(rf"[-=:\s{_JOIN}]*")
+_BLANK = re.compile(rf"[-=:,;|\s{_JOIN}]*")
 _PROSE = {"and", "in", "vs", "versus", "of", "the", "is", "are", "then", "with", "for", "against"}
 _UNITS = {*ANGSTROMS_PER, "mag", "mas", "deg", "k", "kms", "dex", "pc", "kpc", "unit", "units"}
 
@@ -63,6 +68,13 @@ class TextTable(Table):
         cells = self.columns.rows[index].split(_JOIN) + [""] * len(self.columns)
         return [cells[self.columns.places[name]].strip() for name in names]
 
+    def numbers(self, name: str) -> Array:
+        place, rows = self.columns.places[name], self.columns.rows
+        try:
+            return np.loadtxt(rows, delimiter=_JOIN, usecols=place, comments=None, ndmin=1)
+        except ValueError:
+            return super().numbers(name)
+
     def fault(self, index: int | None = None) -> str:
         index = next(iter(self.widths), None) if index is None else index
         if index is None or index not in self.widths:
@@ -70,11 +82,17 @@ class TextTable(Table):
         return f"{self.where(index)} has {self.widths[index]} cells, not {len(self.columns)}"
 
 
+def _single_spaced(line: str) -> str:
+    if "#" in line and (before := _REMARK.match(line)):
+        line = before[0]
+    return " ".join(line.split())
+
+
 def _split(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
     """Every line's cells. A comment has none."""
+    lines = ("" if _is_comment(line) else line for line in lines)
     if separator == " ":
-        lines = (" ".join(line.partition(" #")[0].split()) for line in lines)
-    lines = ("" if line.lstrip().startswith(_COMMENT) else line for line in lines)
+        lines = map(_single_spaced, lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first_line
     try:
@@ -87,7 +105,7 @@ def _split(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterato
 
 def _cells(line: str, separator: str) -> list[str]:
     """The cells of one line of the sample, where a stray quotation mark does no harm."""
-    line = " ".join(line.partition(" #")[0].split()) if separator == " " else line
+    line = _single_spaced(line) if separator == " " else line
     cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
@@ -119,7 +137,7 @@ def _header_cells(line: str, separator: str, width: int) -> list[str]:
 def _header_score(line: str, cells: list[str], width: int, expected: set[str]) -> int:
     """How much a line of words looks like the header: 0 for a title or a remark."""
     known = sum(is_known(cell) or key(cell) in expected for cell in cells)
-    is_comment, fits = line.lstrip().startswith(_COMMENT), len(cells) == width
+    is_comment, fits = _is_comment(line), len(cells) == width
     is_prose = line.split()[-len(cells) :] == cells and _PROSE.intersection(map(str.lower, cells))
     if is_prose or (is_comment and not (fits and known > 1)):
         return 0
@@ -131,7 +149,8 @@ def _header_score(line: str, cells: list[str], width: int, expected: set[str]) -
 
 def _is_data(cells: list[str], width: int) -> bool:
     """Whether a line could start a table with no header, and is not a title such as 'HD 1 run'."""
-    return all(map(NUMBER.fullmatch, cells[1 : 2 if len(cells) == width else None]))
+    rest = cells[1 : 2 if len(cells) == width else None]
+    return bool(rest) and all(map(NUMBER.fullmatch, rest))
 
 
 def _find_header(
@@ -146,7 +165,7 @@ def _find_header(
             # Below a row of numbers, only two known names outweigh a table with no header.
             if (score := _header_score(line, cells, width, expected)) > max(best, 7 * bool(data)):
                 best, start, names = score, index + 1, cells
-        elif not line.lstrip().startswith(_COMMENT) and (names or _is_data(cells, width)):
+        elif not _is_comment(line) and (names or _is_data(cells, width)):
             data.append(index)
         if len(data) > 30:
             break
@@ -185,12 +204,18 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
+def _first_filled(lines: list[str]) -> list[str]:
+    """Enough lines with cells to tell a table's form by."""
+    filled = (line for line in lines if not _is_comment(line) and not _BLANK.fullmatch(line))
+    return list(islice(filled, 100))
+
+
 def read_text(file: Iterator[str], expected: Iterable[str] = ()) -> TextTable:
     """Read lines of text. `expected` are column names that the user has given."""
     sample = list(islice(file, _SAMPLE_LINES))
     units: dict[str, str] = {}
     meta: dict[str, Any] = {}
-    filled = [line for line in sample if line.strip() and not line.lstrip().startswith(_COMMENT)]
+    filled = _first_filled(sample)
     if not filled:
         raise StarsweepError("the file is empty")
     if sample[0].startswith("# %ECSV"):
@@ -200,18 +225,18 @@ def read_text(file: Iterator[str], expected: Iterable[str] = ()) -> TextTable:
         separator = header.get("delimiter", " ")
         names = _cells(filled[0], separator)
     else:
-        separator = _separator(filled[:200])
-        counts = Counter(len(_cells(line, separator)) for line in reversed(filled[:200]))
+        separator = _separator(filled)
+        counts = Counter(len(_cells(line, separator)) for line in reversed(filled))
         width = counts.most_common(1)[0][0]
         start, names = _find_header(sample, separator, width, set(map(key, expected)))
         meta = _stated(sample[:start])
     has_header = bool(names)
-    body = [_cells(line, separator) for line in sample[start : start + 200] if line[0] != "#"]
+    body = [_cells(line, separator) for line in _first_filled(sample[start:])]
     names = names or [str(count + 1) for count in range(max(map(_filled_width, body), default=0))]
     names = _distinct(names[: _filled_width(names)])
     if has_header and len(body) > 1 and _is_units_row(*body[:2]):
         units = {n: unit.strip("()[]-") for n, unit in zip(names, body[0], strict=False)}
-        start += 1
+        start = sample.index(_first_filled(sample[start:])[0], start) + 1
     rows = _split(chain(sample[start:], file), separator, start + 1)
     kept, lines, widths = _store(rows, len(names))
     if separator != "," and _has_decimal_commas(body):
