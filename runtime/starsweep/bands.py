@@ -67,7 +67,7 @@ _LOOKALIKES = re.compile(r"[vV]_?t|psi|(?i:johnson[\W_]?[ri]|[ri][\W_]?johnson)(
 
 def _key(name: str) -> str:
     """What is left of a band's name without letter case, punctuation or a closing 'mag'."""
-    return re.sub(r"[\W_]|mag(nitude)?\W*$", "", name.lower())
+    return re.sub(r"[\W_]|mag(nitude)?\W*$", "", name.lower().replace("±", "err"))
 
 
 def _spellings(band: str) -> list[str]:

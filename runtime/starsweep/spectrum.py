@@ -15,6 +15,7 @@ Frame = Literal["barycentric", "heliocentric", "topocentric", "rest", "unknown"]
 
 MOST_PIXELS = 20_000_000
 LOWEST_RESOLUTION = 10  # anything lower is a line width given by mistake
+_PLACEHOLDERS = (-99, -999, -9999, -99999)  # for a missing flux
 NO_PIXELS = "no usable pixels: all are masked, zero or not finite"
 NEEDS = {
     "medium": "the medium, 'air' or 'vacuum' (a guess could shift the velocity by 83 km/s)",
@@ -144,6 +145,7 @@ def _in_gap(flux: Array) -> Mask:
 def _usable(pixels: Array) -> Array:
     pixels = pixels[:, np.argsort(pixels[0], kind="stable")]
     valid = np.isfinite(pixels)
+    valid[1] &= ~np.isin(pixels[1], _PLACEHOLDERS)
     valid[[0, 2]] &= pixels[[0, 2]] > 0
     good = valid[0] & valid[1] & ~_in_gap(pixels[1]) & valid[3] & (pixels[3] >= LOWEST_RESOLUTION)
     if np.any(good & valid[2]):

@@ -16,17 +16,9 @@ from starsweep.values import scalar, sky_position
 
 Measurement = tuple[float, float]  # value, σ
 
-PLAUSIBLE_RV = (1.0, 8.0)
-_POSITIVE = {
-    "teff",
-    "mass",
-    "mass_initial",
-    "radius",
-    "luminosity",
-    "distance",
-    "numax",
-    "delta_nu",
-}
+# Far wider than any models: outside these, a value is in another unit or is another quantity.
+PLAUSIBLE = {"teff": (100, 1e6), "logg": (-3, 10), "feh": (-10, 5), "age": (0, 100), "rv": (1, 8)}
+_POSITIVE = {"mass", "mass_initial", "radius", "luminosity", "distance", "numax", "delta_nu"}
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -139,8 +131,11 @@ def _measurement(name: str, given: Any) -> Measurement:
         raise StarsweepError(f"{name} must be above 0, not {value:g}")
     if not 0 < error < math.inf:
         raise StarsweepError(f"{name} = {value:g} needs an error above 0")
-    if name == "rv" and not PLAUSIBLE_RV[0] <= value <= PLAUSIBLE_RV[1]:
-        raise StarsweepError(f"rv is the extinction law's R_V, not {value:g}; did you mean 'vrad'?")
+    low, high = PLAUSIBLE.get(name, (-math.inf, math.inf))
+    if not low <= value <= high:
+        hint = "; it is the extinction law's R_V: did you mean 'vrad'?" if name == "rv" else ""
+        span = f"{low:g} to {high:g} {unit or ''}".strip()
+        raise StarsweepError(f"{name} = {value:g} is outside {span}{hint}")
     return value, error
 
 

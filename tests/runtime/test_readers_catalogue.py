@@ -65,6 +65,11 @@ def test_vizier_with_its_units_and_extra_columns(tmp_path):
     assert star.measurements == {"distance": (2000, 100)}
 
 
+def test_symbols_in_names(tmp_path):
+    star = read(tmp_path, "PS_g,± PS_g,Δν (µHz),σ_Δν\n9,0.1,4,0.2\n").entry(0).star()
+    assert (star.photometry, star.measurements) == ({"PS_g": (9, 0.1)}, {"delta_nu": (4, 0.2)})
+
+
 def test_minesweeper_spellings(tmp_path):
     header = "starname,GAIAEDR3_PARALLAX,GAIAEDR3_PARALLAX_ERROR,TMASS_K,TMASS_K_ERR,UNWISE_W1\n"
     star = read(tmp_path, header + "a,0.5,0.5,9,0.1,8\n").entry(0).star()
@@ -95,6 +100,17 @@ def test_units_are_converted(tmp_path):
     star = read_catalogue(tmp_path / "stars.ecsv").entry(0).star()
     assert star.measurements == {"age": pytest.approx((0.5, 0.1)), "distance": (2000, 50)}
     assert star.name == "row 1"
+
+
+def test_nines_are_empty_cells_unless_they_could_be_real(tmp_path):
+    header = "RA (h),dec,vrad,vrad_err,feh,feh_err,plx,plx_err\n"
+    catalogue = read(
+        tmp_path, header + "1,-9.99,-99.9,1,-9.99,0.1,99.99,1\n,,-99,-99,,,9999,9999\n"
+    )
+    real, empty = (catalogue.entry(index).star() for index in (0, 1))
+    assert real.coordinates == (15, -9.99)
+    assert real.measurements == {"vrad": (-99.9, 1), "parallax": (99.99, 1)}
+    assert empty.measurements == {}
 
 
 def test_a_column_map_names_the_rest(tmp_path):

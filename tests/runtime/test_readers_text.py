@@ -27,6 +27,8 @@ SAME = {
     "units row below a comment": "wave,flux,err\n# units\n[Å],,\n---,---,---\n" + ROWS,
     "thousands": CLEAN.replace(",", "\t").replace("5100", "5,100"),
     "row numbers": ",wl,fl,err\n" + ROWS.replace("51", "0,51"),
+    "error in another unit": "wave,flux [Jy],err [kJy]\n" + ROWS.replace("\n", "e-3\n"),
+    "remarks in brackets": "wave,flux (normalised),err (1 sigma)\n" + ROWS,
     "no header": SPACED,
     "no header but a count": "3\n" + SPACED,
     "no header but a title": "HD 1 again, reduced twice\n" + SPACED,
@@ -68,6 +70,7 @@ def test_every_ordinary_form_gives_the_same_spectrum(tmp_path, form, pack):
         ("wave,flux,flux\n" + ROWS, "same meaning"),
         ("p,q,r\n" + ROWS, "cannot tell the wavelength and flux among the columns p, q, r"),
         ("1 5100 0.9 0.1\n2 5101 0.8 0.1\n", "set wavelength, flux and error"),
+        ("# Column 3: inverse variance\n" + SPACED, "set error_kind"),
         ("1550 0.9\n1551 0.8\n", "set wavelength_unit"),
         ("3.707 0.9\n3.708 0.8\n", "set wavelength_unit"),
         ("wave,flux,quality\n5100,1,1\n5101,1,1\n5102,1,0\n", "set mask_marks"),
@@ -88,6 +91,7 @@ def test_ambiguous_or_broken_files_name_the_cause(tmp_path, text, message):
         ("0.51 0.5 16\n0.5101 0.8 1\n", {"error_kind": "variance"}),
         ("3.707570176 0.5 8\n", {"wavelength_unit": "log10", "error_kind": "relative"}),
         ("wave,flux,err,mask\n5000,1,1,0\n5100,0.5,4,1\n", {"mask_marks": "good"}),
+        ("wave,flux,err (%)\n5100,0.5,800\n", {}),
         ("wave,flux,err,qual\n5000,1,1,8\n5100,0.5,4,0\n", {}),
     ],
 )
@@ -106,6 +110,12 @@ def test_of_two_wavelength_columns_the_one_in_the_medium_is_read(
 ):
     spectrum = read(tmp_path, "WAVE,WAVE_AIR,FLUX\n5101.42,5100,1\n", medium=given)
     assert (spectrum.medium, spectrum.wavelength[0]) == (medium, wavelength)
+
+
+def test_rows_below_a_long_fits_header(tmp_path):
+    cards = "SIMPLE  =  T\n" + "OBJECT  = 'Sun' / name, of the source\n" * 300 + "END\n"
+    rows = "".join(f"{5100 + row} 0.5\n" for row in range(200))
+    assert read(tmp_path, cards + rows).wavelength.tolist() == list(range(5100, 5300))
 
 
 def test_a_chosen_flux_does_not_take_the_error_of_another(tmp_path):
@@ -132,6 +142,8 @@ def test_the_file_may_state_medium_and_resolution_and_the_user_overrides_it(tmp_
         "My star\n\nName;Magnitude;Error (1σ)\n2mass_j;4,667;0,26\ngaia_g;5,3;\n",
         "mag_err,mag,band\n0.26,4.667,2MASS J\n,5.3,Gaia G\n",
         "band,mag,err (mmag),system\n2MASS_J,4.667,260,Vega\nGaiaDR3_G,5.3,,\n",
+        "PS_g -- --\n2MASS_J 4.667 0.26\nGaiaDR3_G 5.3 --\n",
+        "band,Vega mag,flux_err,± mag\n2MASS_J,4.667,70,0.26\nGaiaDR3_G,5.3,9,\n",
         "name,j_m,j_msigcom,phot_g_mean_mag\n18 Sco,4.667,0.26,5.3\n",
     ],
 )
@@ -147,6 +159,7 @@ def test_photometry_files(tmp_path, text):
         ("PS_g 5.5 0.1\nPS_g 5.6 0.1\n", "twice"),
         ("band,mag,err\nPS_g,5,5,0,1\n", "line 2 has 5 cells"),
         ("band,mag,magsys\nPS_g,5,AB\nWISE_W1,7,AB\n", "WISE_W1 is in AB.*give Vega"),
+        ("band,AB_mag\nWISE_W1,7\n", "give Vega"),
         ("band,value [Jy],err\nPS_g,5,0.1\n", "photometry is in magnitudes"),
         (SPACED, "does not start with a band's name"),
     ],

@@ -37,7 +37,18 @@ def test_different_fluxes_at_one_wavelength_are_averaged_by_weight():
 
 @pytest.mark.parametrize(
     ("row", "value"),
-    [(0, np.nan), (0, 0), (1, np.nan), (1, np.inf), (1, 0), (2, 0), (2, -1), (2, np.inf), (3, 0)],
+    [
+        (0, np.nan),
+        (0, 0),
+        (1, np.nan),
+        (1, np.inf),
+        (1, 0),
+        (1, -999),
+        (2, 0),
+        (2, -1),
+        (2, np.inf),
+        (3, 0),
+    ],
 )
 def test_unusable_pixels_are_dropped_and_counted(row, value):
     arrays = np.array([WAVE, FLUX, ERROR, np.full(11, 3e4)])

@@ -11,6 +11,7 @@ from starsweep.errors import StarsweepError
 from starsweep.models.manifest import FILE_NAME, Manifest
 from starsweep.quantities import QUANTITIES
 from starsweep.readers.catalogue import read_catalogue
+from starsweep.readers.dialect import NUMBER
 from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
 from starsweep.readers.images import images
 from starsweep.readers.names import CATALOGUE, key
@@ -20,7 +21,6 @@ from starsweep.readers.photometry import band_columns, listed_quantities, read_p
 from starsweep.readers.spectra import chosen_orders, file_orders, read_file
 from starsweep.readers.table import Table, plain
 from starsweep.readers.tabular import holds_spectrum
-from starsweep.readers.text import NUMBER
 from starsweep.settings import Settings
 from starsweep.spectrum import NEEDS, Spectrum
 

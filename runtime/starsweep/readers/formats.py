@@ -17,6 +17,7 @@ from starsweep.readers.table import Table, capitals, from_astropy, plain, with_m
 from starsweep.readers.text import read_text
 
 MOST_BYTES = 4 * 2**30  # of text, and of anything once it is unzipped
+_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, AttributeError)
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def naming(source: object) -> Iterator[None]:
         raise StarsweepError(
             f"{source}: not FITS, HDF5, VOTable, Parquet or UTF-8 text; save text as UTF-8"
         ) from error
-    except (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError) as error:
+    except _DAMAGE as error:
         cause = " ".join(str(error).split())
         raise StarsweepError(f"{source}: cannot be read; is it damaged? ({cause})") from error
 

@@ -12,7 +12,7 @@ from starsweep.quantities import QUANTITIES
 from starsweep.readers import names
 from starsweep.readers.options import SpectrumOptions
 from starsweep.readers.table import MISSING, Table, number
-from starsweep.star import PLAUSIBLE_RV, Measurement, clean_photometry
+from starsweep.star import PLAUSIBLE, Measurement, clean_photometry
 
 Cells = Mapping[str, Any]  # by meaning
 
@@ -24,7 +24,8 @@ _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 # Alone, these are more often a latitude, a redshift, a radius or a velocity than a filter.
 _NOT_ONLY_FILTERS = {"b", "z", "y", "u", "v", "w", "r", "R", "Z", "Y", "U", "W", "i", "open"}
 _GAIA_ARCHIVE = re.compile("phot(g|bp|rp)meanmag")
-_PLACEHOLDER = re.compile(r"-(9{2,}(\.0|\.9+)|9\.99+)")  # -99, -999.9, -9.99
+_NINES = re.compile(r"-?(9{2,}(\.9*0*)?|9\.99+0*)")  # 99, -999.9, -9.99
+_LOWEST_REAL = {"dec": -90, "vrad": -990}  # for the rest, negative nines mark an empty cell
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Layout:
 
     def number(self, cells: Cells, meaning: str) -> float:
         value = number(cells.get(meaning, math.nan), self.columns.get(meaning, meaning))
-        is_missing = _PLACEHOLDER.fullmatch(str(value))
+        is_missing = value < _LOWEST_REAL.get(meaning, 0) and _NINES.fullmatch(str(value))
         return math.nan if is_missing else value * self.factors.get(meaning, 1)
 
     def photometry(self, cells: Cells) -> dict[str, Measurement]:
@@ -57,7 +58,10 @@ class Layout:
     def measurements(self, cells: Cells) -> dict[str, Measurement]:
         found = {}
         for name in QUANTITIES:
-            if name in cells and not math.isnan(value := self.number(cells, name)):
+            pair = (str(cells.get(meaning)) for meaning in (name, f"{name}_error"))
+            if name not in cells or all(map(_NINES.fullmatch, pair)):
+                continue
+            if not math.isnan(value := self.number(cells, name)):
                 ratio = self.number(cells, f"{name}_snr") or math.nan
                 error = self.number(cells, f"{name}_error")
                 found[name] = (value, abs(value / ratio) if math.isnan(error) else error)
@@ -119,7 +123,8 @@ def _doubt(table: Table, quantity: str, column: str) -> str:
     if quantity == "rv":
         cells = (str(table.row(index, [column])[0]) for index in range(min(len(table), 1000)))
         values = [float(cell) for cell in cells if re.fullmatch(r"-?\d+\.?\d*", cell)]
-        if table.unit(column) or not all(PLAUSIBLE_RV[0] <= v <= PLAUSIBLE_RV[1] for v in values):
+        low, high = PLAUSIBLE["rv"]
+        if table.unit(column) or not all(low <= value <= high for value in values):
             return "looks like a velocity (vrad), not the extinction law's R_V"
     return ""
 

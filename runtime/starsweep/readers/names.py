@@ -41,7 +41,7 @@ TARGET = ["sourceid", "targetid"]
 
 BAND = ["band", "filter", "passband", "bandpass", "bandname", "filtername", "name"]
 SYSTEM = ["magsys", "zpsys", "magsystem", "system"]
-MAGNITUDE = ["magnitude", "mag", "phot", "value"]
+MAGNITUDE = ["magnitude", "mag", "phot", "value", "abmag", "vegamag"]
 
 CATALOGUE = {
     "name": "name starname sourceid id star starid object objectid objid target targetid "
@@ -68,6 +68,9 @@ ANGSTROMS_PER = {
 _UNIT_AT_END = re.compile(
     rf"(?i)(.+?)(?:\s*\((.+)\)|\s*\[(.+)\]|[_ /]+({'|'.join(ANGSTROMS_PER)}))"
 )
+_SYMBOLS = str.maketrans(
+    {"λ": "lambda", "α": "alpha", "δ": "delta", "ν": "nu", "σ": "sigma", "±": "err"}
+)
 _NOT_A_UNIT = re.compile(r"(?i)/(H|Fe)]\s*$|(log|log10|ln|\be) ?\([^(]*$")
 
 
@@ -80,7 +83,7 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower().replace("λ", "lambda").replace("α", "alpha"))
+    return re.sub(r"[\W_]", "", name.lower().translate(_SYMBOLS))
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +131,9 @@ def unit_factor(unit: str, target: str, what: str) -> float:
     from astropy import units
 
     # The Gaia archive writes Angle[deg], VizieR km.s**-1, and people degrees or Msun.
-    spelt = re.sub(r"^[\w ]+\[(.*)\]$", r"\1", unit.strip("'")).replace("µ", "u").replace("μ", "u")
+    spelt = re.sub("µ|μ|^mu(?=Hz)", "u", re.sub(r"^[\w ]+\[(.*)\]$", r"\1", unit.strip("'")))
+    if target == "deg" and spelt.lower() in {"h", "hr", "hour", "hours"}:
+        return 15.0
     for attempt in (spelt, spelt.lower().removesuffix("s")):
         parsed = units.Unit(attempt, parse_strict="silent")
         if parsed.is_equivalent(target):

@@ -31,7 +31,8 @@ def _listing(table: Table, name_keys: list[str]) -> list[str]:
         return []
     kinds = names.error_keys(value) | names.error_keys("mag") | names.ERROR_KINDS
     error = names.find(table.columns, (key for key, kind in kinds.items() if kind == "sigma"))
-    error = error or next((c for c in table.columns if re.search("(?i)err|sig|unc|±|σ", c)), None)
+    others = (c for c in table.columns if re.match("(?i)(?!.*flux).*(err|sig|unc|±|σ)", c))
+    error = error or next(others, None)
     return [name, value, *([error] if error else [])]
 
 
@@ -55,15 +56,16 @@ def table_photometry(table: Table) -> dict[str, Measurement]:
         system = names.find(table.columns, names.SYSTEM)
         for index, (band, _) in enumerate(rows):
             stated = table.row(index, [system])[0] if system else table.unit(columns[1])
-            names.require_system(band, str(stated))
+            names.require_system(band, str(stated or columns[1]).replace("_", " "))
         return clean_photometry(rows)
     if len(table) == 1 and (layout := find_layout(table)).bands:
         if fault := table.fault():
             raise StarsweepError(fault)
         return layout.photometry(layout.cells(table, 0))
+    found = ", ".join(table.columns) if table.has_header else f"{len(table.columns)} unnamed ones"
     raise StarsweepError(
         "photometry needs the columns band, magnitude and error, with a row for each band, "
-        f"not {', '.join(table.columns)[:200]}"
+        f"not {found[:200]}"
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.readers import names
-from starsweep.readers.options import Place, SpectrumOptions
+from starsweep.readers.options import ErrorKind, Place, SpectrumOptions
 from starsweep.readers.order import Order
 from starsweep.readers.table import Table, plain
 from starsweep.spectrum import LOWEST_RESOLUTION
@@ -83,18 +83,36 @@ def _whole(table: Table, options: SpectrumOptions) -> Order:
     if options.error is not None or names.find(table.columns, names.FLUX) in {flux, None}:
         kinds |= names.ERROR_KINDS | names.error_keys("flux")
     error = _choose(table, options.error, kinds, 3 if flux == "2" else 0)
+    is_guess = error and not table.has_header and not options.error_kind
+    if is_guess and re.search(r"(?i)\b(ivar|variance)", str(table.meta.get("COMMENT"))):
+        raise StarsweepError(
+            "the columns have no names, but a comment has a variance: set error_kind"
+        )
+    kind = kinds.get(names.key(error or ""), "sigma")
+    kind, scale = _error_unit(table.unit(error or ""), table.unit(flux), kind)
     ucd = axis and table.meta.get(f"TUCD{list(table.columns).index(axis) + 1}")
     return Order(
         wavelength=table.numbers(axis) if axis else _RVS_GRID,
         flux=table.numbers(flux),
-        error=table.numbers(error) if error else None,
-        error_kind=kinds.get(names.key(error or ""), "sigma"),
+        error=scale * table.numbers(error) if error else None,
+        error_kind=kind,
         mask=_mask(table, options),
         resolution=_resolution(table),
         meta=table.meta,
         label=table.label,
         **axis_description(axis or "", table.unit(axis or ""), str(ucd)),
     )
+
+
+def _error_unit(unit: str, flux_unit: str, kind: ErrorKind) -> tuple[ErrorKind, float]:
+    """The kind of an error that may be a percentage, and what brings it to the unit of the flux."""
+    if unit == "%":
+        return "relative", 0.01
+    try:
+        is_comparable = kind == "sigma" and flux_unit
+        return kind, names.unit_factor(unit, flux_unit, "") if is_comparable else 1.0
+    except ValueError:  # brackets hold remarks as well as units
+        return kind, 1.0
 
 
 def axis_description(name: str, unit: str, ucd: str = "") -> dict[str, Any]:
