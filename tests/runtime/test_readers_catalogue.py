@@ -181,6 +181,15 @@ def test_spectra_lie_beside_the_catalogue_and_rows_override_the_default(tmp_path
     assert found == [(50, "air"), (100, "vacuum"), (200, "vacuum")]
 
 
+def test_a_row_can_set_the_other_options(tmp_path):
+    (tmp_path / "a.txt").write_text("1500 1 0.1\n1501 2 0.1\n")
+    text = (
+        "spectrum,resolution,medium,spectrum_wavelength_unit,spectrum_error\na.txt,50,air,nm,none"
+    )
+    (spectrum,) = read(tmp_path, text).entry(0).star().spectra
+    assert (spectrum.wavelength[0], spectrum.error) == (15_000, None)
+
+
 def test_a_setting_for_all_rows_yields_to_a_file_but_a_row_does_not(tmp_path):
     stated = "# medium = vacuum\n# resolution = 1800\n# frame = barycentric\n"
     (tmp_path / "a.txt").write_text(stated + "5000 1\n5001 2\n")

@@ -37,7 +37,7 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
         return _model_set(path if path.is_dir() else path.parent)
     path = existing(path)
     if path.suffix.lower() == ".toml":
-        changed = Settings.read(path).model_dump(exclude_defaults=True)
+        changed = Settings.read(path).model_dump(mode="json", exclude_defaults=True)
         return iter([("kind", "settings"), *((k, str(v)) for k, v in changed.items())])
     with naming(path):
         if stamp := _stamp(path):

@@ -20,6 +20,7 @@ OPTIONS = {
     **{f"spectrum_{name}": name for name in SpectrumOptions.model_fields},
     **{name: name for name in ("resolution", "medium", "frame", "barycentric_correction")},
 }
+_OPTIONS_TURNED_OFF = {("spectrum_error", "none"), ("spectrum_mask", "none")}
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 # Alone, these are more often a latitude, a redshift, a radius or a velocity than a filter.
 _NOT_ONLY_FILTERS = {"b", "z", "y", "u", "v", "w", "r", "R", "Z", "Y", "U", "W", "i", "open"}
@@ -38,7 +39,11 @@ class Layout:
     def cells(self, table: Table, index: int) -> Cells:
         """A row's cells that are not empty."""
         row = zip(self.columns, table.row(index, list(self.columns.values())), strict=True)
-        return {meaning: cell for meaning, cell in row if str(cell).lower() not in MISSING}
+        return {
+            meaning: cell
+            for meaning, cell in row
+            if str(cell).lower() not in MISSING or (meaning, cell) in _OPTIONS_TURNED_OFF
+        }
 
     def number(self, cells: Cells, meaning: str) -> float:
         value = number(cells.get(meaning, math.nan), self.columns.get(meaning, meaning))
