@@ -123,6 +123,6 @@ class EndsItsProcess:
 
 def test_a_killed_worker_gets_one_line(build, monkeypatch, tmp_path):
     monkeypatch.setattr(spectra, "_synthesise_shard", EndsItsProcess())
-    with pytest.raises(StarsweepError, match="finished shards are kept"):
+    with pytest.raises(StarsweepError, match="finished spectra are kept"):
         build(recipe())
     assert not (tmp_path / "grid.h5").exists()
