@@ -83,7 +83,7 @@ def sound_models(library: Library) -> Mask:
     teff, flux = library.labels[:, 0], 10**library.log_flux
     total = bolometric_flux(flux, library.wavelength)
     ratio = total / (_STEFAN_BOLTZMANN * teff**4)
-    sound = (ratio > _FLUX_RATIOS[0]) & (ratio < _FLUX_RATIOS[1])
+    sound: Mask = (ratio > _FLUX_RATIOS[0]) & (ratio < _FLUX_RATIOS[1])
     sound &= np.abs(np.diff(library.log_flux)).max(axis=1) < _LARGEST_STEP
     edges = np.searchsorted(library.wavelength, _SCREENING_BANDS)
     colours = 2.5 * np.log10(np.add.reduceat(flux, edges, axis=1)[:, :-1] / total[:, None])

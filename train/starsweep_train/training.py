@@ -77,7 +77,8 @@ def _train(untrained: Callable[[Data], EmulatorModule], data: Data, path: Path) 
         )
         try:
             trainer.fit(untrained(data), datamodule=data)
-        except torch.linalg.LinAlgError as error:  # SOAP's answer to a gradient of NaN
+        except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
+            # SOAP's answer to a gradient of NaN.
             raise StarsweepError(_DIVERGED) from error
         if best.best_model_score is None or not best.best_model_score.isfinite():
             raise StarsweepError(_DIVERGED)
