@@ -90,4 +90,4 @@ def test_the_shipped_set_was_made_by_the_shipped_recipe():
     (spectra,) = manifest.spectra.values()
     tables = spectra.recipe | manifest.photometry.recipe | manifest.tracks.recipe
     training = spectra.recipe["training"] | manifest.photometry.recipe["training"]
-    assert Recipe(**tables | {"name": manifest.name, "training": training}) == recipe
+    assert tables | {"name": manifest.name, "training": training} == recipe.model_dump(mode="json")
