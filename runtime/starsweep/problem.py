@@ -1,6 +1,6 @@
 """One star's fit, put together: its terms, parameters and proposals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,10 +13,11 @@ from starsweep.likelihood.photometry import PhotometryTerm
 from starsweep.likelihood.term import Term
 from starsweep.observations import Observations
 from starsweep.parameters import Parameters
-from starsweep.priors.distributions import Gaussian
-from starsweep.proposals import ImpliedDistance, Independent, Proposal
+from starsweep.priors.distributions import Distribution, Gaussian
+from starsweep.proposals import Held, ImpliedDistance, Independent, Proposal
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.analysis import SpectralAnalysis
+from starsweep.spectroscopy.faint_lines import FaintLines
 from starsweep.spectroscopy.label_proposal import LabelErrorProposal
 from starsweep.state import State
 from starsweep.target import Target
@@ -76,15 +77,15 @@ class Problem:
         sigmas = np.array([prior.sigma for prior in priors if isinstance(prior, Gaussian)])
         if (
             self.analysis
-            and self.analysis.found_lines
+            and self.analysis.is_clear
             and self._as_first_fit
             and len(sigmas) == len(priors)
         ):
             found.append(LabelErrorProposal(self.analysis.fit, sigmas))
         return found
 
-    def _target(self, windows: Ranges) -> Target:
-        joint, informed = self._joint_proposals(), {}
+    def _target(self, windows: Ranges, last: Sequence[Proposal] = ()) -> Target:
+        joint, informed = [*self._joint_proposals(), *last], {}
         if self.analysis:
             scale = 0.0 if self._as_first_fit else _BLEND_SCALE
             informed = self.analysis.proposals(windows, least_scale=scale)
@@ -105,12 +106,27 @@ class Problem:
     def exact_target(self) -> Target:
         return self._target(self.analysis.wide_windows() if self.analysis else {})
 
-    def quick_target(self) -> Target | None:
-        """With shortcuts for the spectra, if there are any that apply."""
+    def _spread(self, name: str, windows: Ranges) -> Distribution | None:
+        """What is known of a velocity without its spectrum."""
+        if name not in self.parameters.free:
+            return None
+        prior = Gaussian(*self._measured[name]) if name in self._measured else None
+        return (prior or self.parameters.priors[name]).proposal(*windows[name])
+
+    def quick_targets(self) -> tuple[Target, Target] | None:
+        """One with shortcuts for the spectra, if any apply, and the exact one on the same points."""
         if not (self.analysis and self._as_first_fit):
             return None
-        target = self._target(self.analysis.narrow_windows())
-        return replace(target, shortcuts=self.analysis.shortcuts(self._spectra))
+        windows, shortcuts = self.analysis.narrow_windows(), {}
+        held, drawn = list[Proposal](), list[Proposal]()
+        for term in self._spectra:
+            spread = self._spread("vrad" + term.tag, windows)
+            shortcuts[term.name] = shortcut = self.analysis.shortcut(term, spread)
+            if spread and isinstance(shortcut, FaintLines):
+                held.append(Held("vrad" + term.tag, spread))
+                drawn.append(shortcut)
+        quick = replace(self._target(windows, held), shortcuts=shortcuts)
+        return quick, self._target(windows, drawn)
 
     def overflows_windows(self, state: State, weights: Array) -> bool:
         """Whether the quick target's windows cut into the posterior."""

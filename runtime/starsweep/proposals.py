@@ -48,6 +48,13 @@ class Independent:
         return self.distribution.log_density(state[self.name], state)
 
 
+class Held(Independent):
+    """Always the median: for a parameter that a shortcut sums over by itself."""
+
+    def draw(self, normal: Array, state: State) -> Array:
+        return super().draw(np.zeros_like(normal), state)
+
+
 @dataclass(frozen=True)
 class ImpliedDistance:
     """Near the distance at which each trial star would look as bright as the real one.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -14,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR, canonical_band
+from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR, unambiguous_band
 from starsweep.errors import suggestion
 from starsweep.masks import MASK_NAMES
 from starsweep.priors.distributions import Fixed, Gaussian, Prior
@@ -80,14 +81,23 @@ class Settings(Schema):
     @field_validator("floors")
     @classmethod
     def _check_bands(cls, floors: dict[str, float]) -> dict[str, float]:
-        return {canonical_band(band): floor for band, floor in floors.items()}
+        return {unambiguous_band(band): floor for band, floor in floors.items()}
 
-    @field_validator("masks")
+    @field_validator("preset", "sampler", mode="before")
     @classmethod
-    def _check_masks(cls, masks: tuple[Any, ...]) -> tuple[Any, ...]:
-        for mask in masks:
-            if isinstance(mask, str) and mask.lower() not in MASK_NAMES:
-                raise ValueError(f"unknown mask '{mask}'; {suggestion(mask, MASK_NAMES)}")
+    def _any_letter_case(cls, word: Any) -> Any:
+        return word.strip().lower() if isinstance(word, str) else word
+
+    @field_validator("masks", mode="before")
+    @classmethod
+    def _check_masks(cls, masks: Any) -> Any:
+        masks = [masks] if isinstance(masks, str) else masks
+        for mask in masks if np.iterable(masks) else [masks]:
+            if isinstance(mask, str):
+                if mask.lower() not in MASK_NAMES:
+                    raise ValueError(f"unknown mask '{mask}'; {suggestion(mask, MASK_NAMES)}")
+            elif np.shape(mask) != (2,) or not float(mask[0]) < float(mask[1]):
+                raise ValueError('list names and rising ranges, as in ["telluric", [5180, 5186]]')
         return masks
 
     @model_validator(mode="after")

@@ -15,6 +15,9 @@ from starsweep.target import Target
 
 _PRIOR_DRAWS, _ENOUGH_PRIOR_DRAWS = 8192, 50
 _KEPT = 2.2  # samples for each effective one that is asked for
+# Shares of the effective samples that a correction must leave, for more of them to be corrected,
+# and for them to guide the exact likelihood.
+_WORTH_MORE, _WORTH_GUIDING = 0.65, 0.02
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def _prior_mass(target: Target, rng: np.random.Generator) -> Samples:
         if samples.ess >= _ENOUGH_PRIOR_DRAWS:
             return samples
     try:
-        return batch_sample(target.log_prior, target.dimensions, rng, ess=300)
+        return batch_sample(target.log_prior, target.dimensions, rng, hint=target.hint, ess=300)
     except NoSupportError:
         raise StarsweepError("the priors exclude every star that the models cover") from None
 
@@ -48,36 +51,47 @@ def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Sam
             from starsweep.samplers.reference import dynesty_sample
 
             return dynesty_sample(target, target.dimensions, rng, **live)
-        return batch_sample(target, target.dimensions, rng, ess=1.6 * settings.ess, **live)
+        return batch_sample(target, target.dimensions, rng, hint=target.hint, ess=1.6 * settings.ess, **live)
     except NoSupportError:
         raise StarsweepError("no star that the priors allow can give these data") from None
+
+
+def _solution(target: Target, samples: Samples, settings: Settings, rng: np.random.Generator, method: str) -> Solution:
+    samples = samples.thinned(int(2 * _KEPT * settings.ess), rng)
+    state, _ = target.trial(samples.points)
+    return Solution(state, samples, target.log_likelihood(state), method)
 
 
 def _by_shortcuts(
     problem: Problem, settings: Settings, rng: np.random.Generator
 ) -> Solution | None:
-    """Sample the quick likelihood and reweight by the exact one. None if that cannot be trusted."""
-    quick = problem.quick_target()
-    if quick is None:
+    """Sample the quick likelihood and correct it by the exact one. None if that is not to be trusted."""
+    targets = problem.quick_targets()
+    if targets is None:
         return None
+    quick, exact = targets
     rough = _sample(quick, settings, rng)
-    for count in (_KEPT * settings.ess, 4 * _KEPT * settings.ess):
+    for count in (_KEPT * settings.ess, 3 * _KEPT * settings.ess):
         samples = rough.thinned(int(count), rng)
-        state, _ = quick.trial(samples.points)
-        exact = replace(quick, shortcuts={}).log_likelihood(state)
-        corrected = samples.reweighted(exact - quick.log_likelihood(state))
-        if problem.overflows_windows(state, corrected.weights):
-            return None
-        if corrected.ess >= min(settings.ess, 0.6 * rough.ess):
-            return Solution(state, corrected, exact, "reduced likelihood, reweighted")
-    return None
+        state, log_weight = exact.trial(samples.points)
+        log_likelihood = exact.log_likelihood(state)
+        corrected = samples.reweighted(log_weight + log_likelihood - quick(samples.points))
+        found = Solution(state, corrected, log_likelihood, "reduced likelihood, reweighted")
+        if not _WORTH_MORE * settings.ess < corrected.ess < settings.ess:
+            break
+    if corrected.ess < _WORTH_GUIDING * samples.ess:
+        return None
+    if corrected.ess < settings.ess:
+        again = batch_sample(
+            exact, exact.dimensions, rng, hint=exact.hint, ess=1.2 * settings.ess, guide=corrected
+        )
+        found = _solution(exact, again, settings, rng, "exact likelihood, guided by the reduced one")
+    return None if problem.overflows_windows(found.state, found.samples.weights) else found
 
 
 def _exactly(problem: Problem, settings: Settings, rng: np.random.Generator) -> Solution:
     target = problem.exact_target()
-    samples = _sample(target, settings, rng).thinned(int(4 * _KEPT * settings.ess), rng)
-    state, _ = target.trial(samples.points)
-    return Solution(state, samples, target.log_likelihood(state), "exact likelihood")
+    return _solution(target, _sample(target, settings, rng), settings, rng, "exact likelihood")
 
 
 def solve(problem: Problem, settings: Settings, rng: np.random.Generator) -> Solution:

@@ -10,6 +10,7 @@ from starsweep.forward.stars import StarModel
 from starsweep.likelihood.term import Term
 from starsweep.parameters import Parameters
 from starsweep.proposals import Proposal
+from starsweep.samplers.mixture import Hint
 from starsweep.state import State
 
 
@@ -31,16 +32,35 @@ class Target:
     def dimensions(self) -> int:
         return len(self.parameters.free)
 
-    def trial(self, points: Array) -> tuple[State, Array]:
-        """The stars at points (n, dimensions), and ln(prior / proposal); -inf outside the models."""
+    @property
+    def hint(self) -> Hint:
+        """The star's own parameters lead, and the rest follow from how it looks."""
+        leading = sum(name in self.model.sampled for name in self.parameters.free)
+        return Hint(leading, self._looks) if leading else Hint(self.dimensions)
+
+    def _looks(self, points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            state, _ = self._drawn(points)
+            looks = [np.log(state[name]) for name in self.model.looks]
+        return np.nan_to_num(np.reshape(looks, (-1, len(points))).T, posinf=0, neginf=0)
+
+    def _drawn(self, points: Array) -> tuple[State, Array]:
+        """The parameters that these columns of a point give, and ln of the proposals' density."""
         fixed = self.parameters.fixed
         state = self.model.state({name: np.full(len(points), fixed[name]) for name in fixed})
-        log_weight, columns, used = np.zeros(len(points)), np.ascontiguousarray(points.T), 0
+        log_density, columns = np.zeros(len(points)), np.ascontiguousarray(points.T)
+        for proposal in self.proposals:
+            if len(columns):
+                log_density += proposal.draw(columns[: len(proposal.names)], state)
+                columns = columns[len(proposal.names) :]
+        return state, log_density
+
+    def trial(self, points: Array) -> tuple[State, Array]:
+        """The stars at points (n, dimensions), and ln(prior / proposal); -inf outside models."""
         # Stars off the tracks are NaN throughout, until the last line rules them out.
         with np.errstate(all="ignore"):
-            for proposal in self.proposals:
-                log_weight -= proposal.draw(columns[used : used + len(proposal.names)], state)
-                used += len(proposal.names)
+            state, log_density = self._drawn(points)
+            log_weight = -log_density
             log_weight += self.model.log_jacobian(state)
             for name, prior in self.parameters.priors.items():
                 log_weight += prior.log_density(state[name], state)

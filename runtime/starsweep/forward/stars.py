@@ -37,6 +37,7 @@ class StarModel(ABC):
     """Says which quantities are sampled, and holds the rules that derive the others."""
 
     suffixes: tuple[str, ...] = ("",)  # of each shining component's quantities
+    looks: tuple[str, ...] = ()  # what the data see, of all that the sampled quantities give
 
     def __init__(self, models: ModelSet) -> None:
         self.models = models
@@ -89,6 +90,8 @@ class FreeStar(StarModel):
 class TrackStar(StarModel):
     """A star on the tracks, whose ln Teff is off by `track_error` at the same luminosity."""
 
+    looks: tuple[str, ...] = ("teff", "luminosity")
+
     def __init__(self, models: ModelSet) -> None:
         super().__init__(models)
         for suffix in self.suffixes:
@@ -126,6 +129,7 @@ class BinaryStar(TrackStar):
     """Two unresolved stars of one age and composition."""
 
     suffixes = ("", SECONDARY)
+    looks = (*TrackStar.looks, "luminosity" + SECONDARY)
 
     def __init__(self, models: ModelSet, tags: Iterable[str]) -> None:
         """`tags` end the names of each spectrum's velocities."""

@@ -8,46 +8,57 @@ is made of fresh, independent draws from that mixture, weighted by the likelihoo
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.samplers.mixture import Mixture
+from starsweep.samplers.mixture import Hint, Mixture
 from starsweep.samplers.nested import nested_sample
 from starsweep.samplers.samples import LogLikelihood, Samples
 
 _BATCH = 4096
-_COMPONENTS = 12
-_TRAINING_POINTS = 3000
-_MOST_ROUNDS = 12
+_COMPONENTS = 32
+_TRAINING_POINTS = 4000
+_STEPS = 10
+_NESTED_WORTH = 0.1  # of an independent sample, for each of the nested stage's
+# The most batches in each round, for each 2,000 effective samples that are asked for.
+_BUDGETS = (0, 4, 8, 16, 24, 32, 48, 64)
+_TRAINING_SHARE = 0.25
 
 
 def _draw(
     log_likelihood: LogLikelihood, proposal: Mixture, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    points = proposal.draw(_BATCH, rng)
+    points, log_density = proposal.draw(_BATCH, rng)
     log_prior = -0.5 * (np.einsum("nd,nd->n", points, points) + points.shape[1] * np.log(2 * np.pi))
-    return points, log_prior + log_likelihood(points) - proposal.log_density(points)
+    return points, log_prior + log_likelihood(points) - log_density
 
 
 def _weigh(
     log_likelihood: LogLikelihood,
     proposal: Mixture,
     ess: float,
-    most_batches: int,
+    budget: float,
     rng: np.random.Generator,
 ) -> Samples:
-    """Draw until there are `ess` effective samples, or until that looks out of reach."""
-    batches = []
+    """Draw until there are `ess` effective samples, or until that looks beyond the budget."""
+    points, log_ratios = [], np.empty(0)
     while True:
-        batches.append(_draw(log_likelihood, proposal, rng))
-        samples = Samples.from_importance(*map(np.concatenate, zip(*batches, strict=True)))
-        if samples.ess >= ess or len(batches) * ess / samples.ess > most_batches:
-            return samples
+        new_points, new_ratios = _draw(log_likelihood, proposal, rng)
+        points.append(new_points)
+        log_ratios = np.append(log_ratios, new_ratios)
+        reached = Samples.from_importance(log_ratios, log_ratios).ess
+        hopeless = len(points) * ess / reached > budget and len(points) >= _TRAINING_SHARE * budget
+        if hopeless or not reached < ess:
+            return Samples.from_importance(np.vstack(points), log_ratios)
 
 
-def _training_set(runs: list[Samples], rng: np.random.Generator) -> Samples:
-    """All runs in one. Weights are capped, so that no one point captures a component."""
-    capped = [np.minimum(run.weights, 10 / len(run.weights) ** 0.75) for run in runs]
-    weights = np.concatenate([each / (each @ each) * each.sum() for each in capped])
-    points = np.vstack([run.points for run in runs])
-    return Samples(points, weights / weights.sum(), 0.0, 0.0).thinned(_TRAINING_POINTS, rng)
+def _lesson(run: Samples, worth: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Points, with weights that sum to their effective number.
+
+    Weights are capped (Ionides 2008), so that no one point captures a component.
+    """
+    capped = np.minimum(run.weights, len(run.weights) ** -0.5)
+    capped = np.minimum(capped, capped.sum() * len(capped) ** -0.5)
+    lesson = Samples(run.points, capped / capped.sum(), 0.0, 0.0)
+    kept = lesson.thinned(_TRAINING_POINTS, rng)
+    return kept.points, kept.weights * (worth * lesson.ess)
 
 
 def batch_sample(
@@ -55,20 +66,31 @@ def batch_sample(
     dimensions: int,
     rng: np.random.Generator,
     *,
+    hint: Hint | None = None,
     live: int = 800,
-    steps: int = 10,
     ess: float = 2000,
+    guide: Samples | None = None,
 ) -> Samples:
-    """Sample until there are `ess` effective samples; a hard target may end with fewer."""
-    runs = [nested_sample(log_likelihood, dimensions, rng, live=live, steps=steps)]
-    training = _training_set(runs, rng)
-    mixture = Mixture.seed(training.points, training.weights, _COMPONENTS, rng)
-    for round_number in range(_MOST_ROUNDS):
-        mixture = mixture.fitted(training.points, training.weights, 10 if round_number else 20)
+    """Sample until there are `ess` effective samples; a hard target may end with fewer.
+
+    A `guide`, made of independent samples of much the same posterior, saves the nested stage.
+    """
+    if guide:
+        lessons, budgets = [_lesson(guide, 1.0, rng)], _BUDGETS[1:]
+    else:
+        nested = nested_sample(log_likelihood, dimensions, rng, live=live, steps=_STEPS)
+        lessons, budgets = [_lesson(nested, _NESTED_WORTH, rng)], _BUDGETS
+    best = None
+    for budget in budgets:
+        points, weights = map(np.concatenate, zip(*lessons, strict=True))
+        seen = Samples(points, weights / weights.sum(), 0.0, 0.0).thinned(_TRAINING_POINTS, rng)
+        mixture = Mixture.fit(hint or Hint(dimensions), seen.points, seen.weights, _COMPONENTS, rng)
+        run = _weigh(log_likelihood, mixture, ess, budget * max(ess / 2000, 1), rng)
         # The first mixture has seen only correlated points, so it never has the last word.
-        most_batches = int(np.ceil(ess / 2000) * 2 * round_number)
-        runs.append(_weigh(log_likelihood, mixture.guarded(), ess, most_batches, rng))
-        if round_number and runs[-1].ess >= ess:
-            return runs[-1]
-        training = _training_set(runs, rng)
-    return max(runs[-3:], key=lambda run: run.ess)
+        if budget and (best is None or run.ess > best.ess):
+            best = run
+            if run.ess >= ess:
+                break
+        lessons.append(_lesson(run, 1.0, rng))
+    assert best
+    return best

@@ -1,101 +1,168 @@
-"""A mixture of multivariate Student distributions, fitted to weighted points."""
+"""A mixture of multivariate Student distributions, fitted to weighted points.
 
+The components tile the leading coordinates. Within each, the other coordinates are linear in the
+leading ones and in their features, which lets a few components follow a thin, curved posterior.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import lgamma
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.samplers.samples import effective_size
 
-_FREEDOM = 12.0  # Tails heavier than a Gaussian's keep importance weights bounded.
-_GUARD_SHARE, _GUARD_WIDTH = 0.08, 1.8
-_SHRINKAGE = 3.0  # points' worth of the mean covariance, in each component's own
+FREEDOM = 14.0  # Tails heavier than a Gaussian's keep importance weights bounded.
+GUARD_SHARE, GUARD_WIDTH = 0.15, 1.7  # A wider twin of each component reaches what no fit has seen.
+_ITERATIONS = 10
+# Points' worth of the mean covariance in each component's own: leading coordinates, and the rest.
+_SHRINKAGE = (3.0, 25.0)
+_POINTS_PER_COMPONENT = 4.0  # for each leading coordinate
+
+
+class Hint(NamedTuple):
+    """The number of `leading` coordinates, and a function from them to features (n, any)."""
+
+    leading: int
+    features: Callable[[Array], Array] = lambda points: points[:, :0]
+
+    def extended(self, points: Array) -> Array:
+        """The leading coordinates, their features, then the other coordinates."""
+        first, rest = np.hsplit(points, [self.leading])
+        return np.hstack([first, self.features(first), rest])
 
 
 def _products(points: Array) -> Array:
-    """All products of two of (1, x): a quadratic form in x is linear in these."""
-    extended = np.column_stack([np.ones(len(points)), points])
-    rows, columns = np.triu_indices(extended.shape[1])
-    return np.asarray(extended[:, rows] * extended[:, columns])
+    """All products of two of (1, x), shape (products, n): a quadratic form is linear in these."""
+    extended = np.vstack([np.ones(len(points)), points.T])
+    rows, columns = np.triu_indices(len(extended))
+    return np.asarray(extended[rows] * extended[columns])
+
+
+def _moments(belonging: Array, products: Array, size: int, shrinkage: float) -> tuple[Array, ...]:
+    """Counts (k,), means (k, size) and covariances, from each point's weight (k, n) in each."""
+    rows, columns = np.triu_indices(size + 1)
+    moments = np.empty((len(belonging), size + 1, size + 1))
+    moments[:, rows, columns] = moments[:, columns, rows] = belonging @ products.T
+    counts, means = moments[:, :1, :1], moments[:, 1:, :1] / moments[:, :1, :1]
+    scatter = moments[:, 1:, 1:] - counts * means * means.mT
+    scatter += shrinkage * (scatter.sum(axis=0) / counts.sum() + 1e-8 * np.eye(size))
+    return counts.ravel(), means[..., 0], scatter / (counts + shrinkage)
+
+
+def _seeds(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Whether each point is nearest to each of `count` centres, spread as in k-means++."""
+    scale = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
+    white = points @ np.linalg.cholesky(np.linalg.inv(scale + 1e-8 * np.eye(len(scale))))
+    squares, nearest = np.einsum("nd,nd->n", white, white), np.full(len(points), 1e6)
+    distances = np.empty((count, len(points)))
+    for row, share in zip(distances, rng.random(count), strict=True):
+        odds = np.cumsum(weights * nearest**2 + 1e-300)
+        centre = np.searchsorted(odds, share * odds[-1])
+        row[:] = squares + squares[centre] - 2 * (white @ white[centre])
+        np.minimum(nearest, row, out=nearest)
+    return np.asarray(distances.argmin(axis=0) == np.arange(count)[:, None], dtype=float)
+
+
+def _tile(points: Array, counts: Array, belonging: Array) -> Array:
+    """Gaussian expectation–maximisation, from and to each point's weight (k, n) in each."""
+    products, size = _products(points), points.shape[1]
+    rows, columns = np.triu_indices(size + 1)
+    for _ in range(_ITERATIONS):
+        totals = belonging.sum(axis=1)
+        belonging = belonging[totals >= min(0.2, totals.max())]
+        totals, means, covariances = _moments(belonging, products, size, _SHRINKAGE[0])
+        offset = np.concatenate([-means[..., None], np.eye(size) + 0 * covariances], axis=2)
+        form = offset.mT @ np.linalg.solve(covariances, offset)
+        form[:, 0, 0] += np.linalg.slogdet(covariances)[1] - 2 * np.log(totals)
+        log_odds = (form[:, rows, columns] * np.where(rows == columns, -0.5, -1)) @ products
+        log_odds = (log_odds - log_odds.max(axis=0)).astype(np.float32)
+        odds = np.exp(np.maximum(log_odds, -40, out=log_odds), out=log_odds)
+        belonging = odds * (counts / odds.sum(axis=0))
+    return belonging
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """`shares` (k,), `means` (k, d) and the scale matrices `scales` (k, d, d)."""
+    """`shares` (k,), and in the space of `hint.extended`, `means` (k, e) and `whiteners` (k, d, e).
 
+    A whitener takes a point's offset from the mean to d standard Student numbers. Without its
+    features' columns, it is lower triangular.
+    """
+
+    hint: Hint
     shares: Array
     means: Array
-    scales: Array
+    whiteners: Array
 
     @classmethod
-    def seed(cls, points: Array, weights: Array, count: int, rng: np.random.Generator) -> Self:
-        """`count` alike components, spread over the points as in k-means++."""
-        scale = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
-        scale += np.diag(1e-6 * np.diag(scale) + 1e-14)
-        white = points @ np.linalg.cholesky(np.linalg.inv(scale))
-        chosen, nearest = [], np.full(len(points), 1e6)
-        for _ in range(count):
-            odds = weights * nearest**2 + 1e-300
-            chosen.append(rng.choice(len(points), p=odds / odds.sum()))
-            nearest = np.minimum(nearest, np.square(white - white[chosen[-1]]).sum(axis=1))
-        return cls(np.full(count, 1 / count), points[chosen], np.tile(scale, (count, 1, 1)))
-
-    def _distances(self, products: Array, origin: Array) -> tuple[Array, Array]:
-        """Squared Mahalanobis distances (k, n), and ln(share / √det) of shape (k, 1)."""
-        count, dimensions = self.means.shape
-        identity = np.tile(np.eye(dimensions), (count, 1, 1))
-        offset = np.concatenate([(origin - self.means)[..., None], identity], axis=2)
-        form = offset.mT @ np.linalg.solve(self.scales, offset)
-        rows, columns = np.triu_indices(dimensions + 1)
-        distances = (form[:, rows, columns] * np.where(rows == columns, 1, 2)) @ products.T
-        log_heights = np.log(self.shares) - 0.5 * np.linalg.slogdet(self.scales)[1]
-        return np.maximum(distances, 0, out=distances), log_heights[:, None]
-
-    def fitted(self, points: Array, weights: Array, iterations: int) -> "Mixture":
-        """The mixture after some steps of Gaussian expectation–maximisation."""
-        origin, dimensions = np.average(points, axis=0, weights=weights), points.shape[1]
-        products, mixture = _products(points - origin), self
-        counts = weights / weights.sum() * effective_size(weights)
-        rows, columns = np.triu_indices(dimensions + 1)
-        jitter = np.diag(1e-8 * np.average((points - origin) ** 2, axis=0, weights=weights) + 1e-16)
-        for _ in range(iterations):
-            distances, log_heights = mixture._distances(products, origin)
-            log_belonging = (log_heights - 0.5 * distances).astype(np.float32)
-            belonging = np.exp(np.maximum(log_belonging - log_belonging.max(axis=0), -60))
-            sums = (belonging * (counts / belonging.sum(axis=0))) @ products
-            sums = sums[sums[:, 0] >= min(0.5, sums[:, 0].max())]
-            moments = np.empty((len(sums), dimensions + 1, dimensions + 1))
-            moments[:, rows, columns] = moments[:, columns, rows] = sums
-            sizes, means = moments[:, :1, :1], moments[:, 1:, :1] / moments[:, :1, :1]
-            scatter = moments[:, 1:, 1:] - sizes * means * means.mT
-            scatter += _SHRINKAGE * scatter.sum(axis=0) / sizes.sum()
-            scales = scatter / (sizes + _SHRINKAGE) + jitter
-            mixture = Mixture(sizes.ravel() / sizes.sum(), origin + means[..., 0], scales)
-        return mixture
-
-    def guarded(self) -> "Mixture":
-        """With a light, wider twin of each component, to reach what the fit has not seen."""
-        even = (self.shares + 1 / len(self.shares)) / 2
-        return Mixture(
-            np.concatenate([(1 - _GUARD_SHARE) * self.shares, _GUARD_SHARE * even]),
-            np.vstack([self.means, self.means]),
-            np.concatenate([self.scales, _GUARD_WIDTH**2 * self.scales]),
+    def fit(
+        cls, hint: Hint, points: Array, weights: Array, most: int, rng: np.random.Generator
+    ) -> Self:
+        """At most `most` components, and no more than the points can support."""
+        counts, leading = weights / weights.sum() * effective_size(weights), hint.leading
+        extended = hint.extended(points)
+        origin = np.average(extended, axis=0, weights=counts)
+        scale = np.sqrt(np.average((extended - origin) ** 2, axis=0, weights=counts)) + 1e-12
+        unit, size = (extended - origin) / scale, extended.shape[1]
+        count = int(np.clip(counts.sum() / (_POINTS_PER_COMPONENT * leading), 1, most))
+        first = unit[:, :leading]
+        belonging = _tile(first, counts, _seeds(first, counts, count, rng) * counts)
+        products = _products(unit)
+        (totals, means, loose), (_, _, firm) = (
+            _moments(belonging, products, size, shrinkage) for shrinkage in _SHRINKAGE
         )
+        whiteners = np.linalg.inv(np.linalg.cholesky(firm + 1e-6 * np.eye(size)))
+        own = np.linalg.cholesky(loose[:, :leading, :leading])
+        whiteners[:, :leading, :leading] = np.linalg.inv(own)
+        rows = np.r_[:leading, size - points.shape[1] + leading : size]
+        return cls(hint, totals / totals.sum(), origin + scale * means, whiteners[:, rows] / scale)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        steps = rng.standard_normal((count, self.means.shape[1]))
-        steps *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
-        groups = np.split(steps, np.cumsum(rng.multinomial(count, self.shares))[:-1])
-        parts = zip(self.means, np.linalg.cholesky(self.scales), groups, strict=True)
-        return np.vstack([mean + group @ root.T for mean, root, group in parts])
+    @property
+    def _guard_shares(self) -> Array:
+        return (self.shares + 1 / len(self.shares)) * (GUARD_SHARE / 2)
 
-    def log_density(self, points: Array) -> Array:
-        origin, dimensions = self.shares @ self.means, self.means.shape[1]
-        distances, log_heights = self._distances(_products(points - origin), origin)
-        power = (_FREEDOM + dimensions) / 2
-        terms = log_heights - power * np.log1p(distances / _FREEDOM)
-        highest = terms.max(axis=0)
-        norm = lgamma(power) - lgamma(_FREEDOM / 2) - dimensions / 2 * np.log(np.pi * _FREEDOM)
-        return np.asarray(norm + highest + np.log(np.exp(terms - highest).sum(axis=0)))
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Points (count, d), and ln of the density at each."""
+        dimensions, leading = self.whiteners.shape[1], self.hint.leading
+        odds = np.column_stack([(1 - GUARD_SHARE) * self.shares, self._guard_shares])
+        numbers = rng.multinomial(count, odds.ravel())
+        widths = np.repeat(np.tile([1, GUARD_WIDTH], len(odds)), numbers)
+        steps = rng.standard_normal((count, dimensions))
+        steps *= (widths * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, count)))[:, None]
+        ends = np.cumsum(numbers)[1::2]
+        groups = [slice(*pair) for pair in zip(np.r_[0, ends], ends, strict=False)]
+
+        size = self.means.shape[1]
+        known, extended = size - dimensions + leading, np.empty((count, size))
+        roots = np.linalg.inv(self.whiteners[:, :leading, :leading])
+        for rows, mean, root in zip(groups, self.means, roots, strict=True):
+            extended[rows, :leading] = mean[:leading] + steps[rows, :leading] @ root.T
+        extended[:, leading:known] = self.hint.features(extended[:, :leading])
+        roots = np.linalg.inv(self.whiteners[:, leading:, known:])
+        for rows, mean, whitener, root in zip(groups, self.means, self.whiteners, roots, strict=True):
+            taken = (extended[rows, :known] - mean[:known]) @ whitener[leading:, :known].T
+            extended[rows, known:] = mean[known:] + (steps[rows, leading:] - taken) @ root.T
+        return np.delete(extended, slice(leading, known), axis=1), self._log_density(extended)
+
+    def _log_density(self, extended: Array) -> Array:
+        (count, dimensions, size), leading = self.whiteners.shape, self.hint.leading
+        origin = self.shares @ self.means
+        shifts = self.whiteners @ (origin - self.means)[..., None]
+        matrices = np.concatenate([self.whiteners, shifts], axis=2).astype(np.float32)
+        columns = np.vstack([(extended - origin).T, np.ones(len(extended))], dtype=np.float32)
+        distances = np.empty((count, len(extended)), dtype=np.float32)
+        for matrix, row in zip(matrices, distances, strict=True):
+            white = matrix @ columns
+            np.einsum("dn,dn->n", white, white, out=row)
+        square = self.whiteners[..., np.r_[:leading, size - dimensions + leading : size]]
+        log_heights = np.log(np.diagonal(square, axis1=1, axis2=2)).sum(axis=1)
+        heights, power = np.exp(log_heights - log_heights.max()), (FREEDOM + dimensions) / 2
+        total = np.zeros(len(extended))
+        for shares, width in (((1 - GUARD_SHARE) * self.shares, 1), (self._guard_shares, GUARD_WIDTH)):
+            log_shape = -power * np.log1p(distances / (FREEDOM * width**2))
+            total += (shares * heights / width**dimensions) @ np.exp(log_shape, dtype=float)
+        norm = lgamma(power) - lgamma(FREEDOM / 2) - dimensions / 2 * np.log(np.pi * FREEDOM)
+        return np.asarray(norm + log_heights.max() + np.log(total))

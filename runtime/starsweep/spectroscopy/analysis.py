@@ -1,6 +1,6 @@
 """From a star's spectra to their likelihood terms, and to hints on where to sample."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,11 +15,9 @@ from starsweep.spectroscopy.first_fit import LABELS, VELOCITIES, VMIC, WIDTH, fi
 from starsweep.spectroscopy.near_peak import NearPeak
 from starsweep.spectroscopy.pixels import Pixels
 from starsweep.spectroscopy.velocity_search import VelocitySearch, search_velocity
-from starsweep.state import State
 
 _WINDOW = 7.0  # σ of the first fit
 _BINARY_REACH = 100.0  # km/s: how far a blend's velocity may be from the primary's
-_WEAK_PEAK = 400.0  # χ² gained, below which a peak may be far from Gaussian
 _PLAUSIBLE = 160
 
 
@@ -60,6 +58,7 @@ class SpectralAnalysis:
             self._spectra, self.searches, highest_vbroad=limits["vbroad"][1], degree=degree
         )
         self.found_lines = any(search.found_lines for search in self.searches)
+        self.is_clear = any(search.is_clear for search in self.searches)
 
     def terms(self, star: StarModel) -> list[SpectrumTerm]:
         parts = zip(
@@ -75,13 +74,12 @@ class SpectralAnalysis:
     def narrow_windows(self) -> Ranges:
         """For the velocities: where a single star's posterior should lie, with room to spare."""
         windows = self.wide_windows()
-        if self.found_lines:
+        if self.is_clear:
             windows["vbroad"] = _within(self._around(WIDTH, _WINDOW), windows["vbroad"])
         for index, (tag, search) in enumerate(zip(self._tags, self.searches, strict=True)):
-            if search.found_lines:
+            if search.is_clear:
                 ends = self._around(VELOCITIES + index, _WINDOW)
-                every = [*ends, *(search.credible if search.score.max() < _WEAK_PEAK else ())]
-                windows["vrad" + tag] = _within((min(every), max(every)), windows["vrad" + tag])
+                windows["vrad" + tag] = _within(ends, windows["vrad" + tag])
         return windows
 
     def wide_windows(self) -> Ranges:
@@ -91,7 +89,7 @@ class SpectralAnalysis:
     def proposals(self, windows: Ranges, *, least_scale: float) -> dict[str, Distribution]:
         """For vmic and the velocities, unless fixed; none sharper than `least_scale` km/s."""
         ranges = {name: ends for name, ends in {**self._limits, **windows}.items() if np.ptp(ends)}
-        places = {"vmic": VMIC, "vbroad": WIDTH} if self.found_lines else {}
+        places = {"vmic": VMIC, "vbroad": WIDTH} if self.is_clear else {}
         found: dict[str, Distribution] = {}
         for index, (tag, search) in enumerate(zip(self._tags, self.searches, strict=True)):
             if search.found_lines:
@@ -106,33 +104,29 @@ class SpectralAnalysis:
             found[name] = Cauchy(centre, max((high - low) / 2, least_scale), *ranges[name])
         return found
 
-    def _plausible(self, pixels: Pixels, found_lines: bool) -> Array:
+    def _plausible(self, pixels: Pixels) -> Array:
         """Coefficients of the best fit, then of other spectra that the posterior may hold."""
         rng, domain = np.random.default_rng(0), pixels.emulator.card.domain
-        if not found_lines:
-            labels = {name: rng.uniform(*domain.ranges[name], _PLAUSIBLE) for name in LABELS}
+        if not self.found_lines:
+            labels = {name: rng.uniform(*domain.ranges[name], 10 * _PLAUSIBLE) for name in LABELS}
             return pixels.emulator.coefficients(domain.clip(labels))
         root = np.linalg.cholesky(self.fit.covariance)
         steps = rng.standard_normal((_PLAUSIBLE, len(root))) @ root.T
         points = self.fit.point + np.linspace(0, 4, _PLAUSIBLE)[:, None] * steps
         return pixels.emulator.coefficients(domain.clip(labels_at(points)))
 
-    def shortcuts(self, terms: list[SpectrumTerm]) -> dict[str, Callable[[State], Array]]:
-        """Quick likelihoods of a single star, by term name, which hold in the narrow windows."""
-        windows, vbroad = self.narrow_windows(), self._around(WIDTH, 0)[0]
-        found: dict[str, Callable[[State], Array]] = {}
-        for index, (term, search) in enumerate(zip(terms, self.searches, strict=True)):
-            plausible = self._plausible(term.pixels, search.found_lines)
-            vrad = float(self.fit.point[VELOCITIES + index])
-            if search.found_lines:
-                found[term.name] = NearPeak(
-                    term,
-                    plausible,
-                    best=(vrad, vbroad),
-                    vrad=windows["vrad" + term.tag],
-                    vbroad=windows["vbroad"],
-                )
-            else:
-                highest = windows["vbroad"][1]
-                found[term.name] = FaintLines(term, plausible, vrad=vrad, highest_vbroad=highest)
-        return found
+    def shortcut(self, term: SpectrumTerm, spread: Distribution | None) -> NearPeak | FaintLines:
+        """A quick likelihood of a single star, which holds in the narrow windows.
+
+        `spread` holds the velocities that are possible; None if the velocity is fixed.
+        """
+        index, windows = self._tags.index(term.tag), self.narrow_windows()
+        plausible, window = self._plausible(term.pixels), windows["vrad" + term.tag]
+        vrad = float(np.clip(self.fit.point[VELOCITIES + index], *window))
+        if self.searches[index].is_clear:
+            best = (vrad, self._around(WIDTH, 0)[0])
+            return NearPeak(term, plausible, best=best, vrad=window, vbroad=windows["vbroad"])
+        score, highest = float(self.searches[index].score.max()), windows["vbroad"][1]
+        return FaintLines(
+            term, plausible, vrad=vrad, score=score, spread=spread, highest_vbroad=highest
+        )

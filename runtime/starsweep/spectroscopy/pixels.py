@@ -20,6 +20,7 @@ from starsweep.wavelengths import (
 
 FEWEST_PIXELS = 30
 FASTEST_STAR = 3000.0  # km/s
+_RIM = 1400.0  # km/s
 _KERNEL_REACH = 4.0  # σ
 _FINEST_STEP = 0.8  # of the line spread's σ: finer pixels add cost, and no information
 
@@ -136,7 +137,10 @@ def prepare_pixels(
         np.zeros_like(spectrum.flux) if spectrum.error is None else spectrum.error,
         instrument_sigma(spectrum.resolution * resolution / stated),
         resolution,
-    ).covered(FASTEST_STAR, -FASTEST_STAR)
+    )
+    # What lies only at the very ends may be lost to the star's own velocity and broadening.
+    pixels.covered(-_RIM, _RIM)
+    pixels = pixels.covered(FASTEST_STAR, -FASTEST_STAR)
     if not np.ptp(pixels.flux):
         raise StarsweepError(f"{spectrum.name}: the flux is the same in every pixel")
     if spectrum.error is None:

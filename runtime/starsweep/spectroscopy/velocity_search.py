@@ -18,6 +18,7 @@ _METALLICITIES = (-3.2, -1.8, 0.0)
 _BROADENINGS = (3.0, 25.0, 90.0)  # km/s
 _CONTINUUM_SCALE = 400.0  # km/s: broader features are left to the continuum
 _CREDIBLE = 40.0  # Δχ² from the best velocity, beyond which none can matter
+_CLEAR = 150.0
 _MODEL_ERROR = 0.03
 
 
@@ -46,6 +47,11 @@ class VelocitySearch:
         """Whether there is a clear peak, and only one."""
         low, high = self.credible
         return bool(self.score.max() > _CREDIBLE and high - low < 8 * self.line_width)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the peak is so strong that the likelihood near it is roughly Gaussian."""
+        return bool(self.found_lines and self.score.max() > _CLEAR)
 
 
 @lru_cache(maxsize=8)
