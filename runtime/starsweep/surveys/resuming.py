@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ import numpy as np
 from starsweep.arrays import Indices
 from starsweep.errors import StarsweepError
 from starsweep.readers import Catalogue, Entry
-from starsweep.surveys.journal import Journal
+from starsweep.surveys.journal import Journal, Saved
 from starsweep.surveys.plan import Plan, stamps
 
-_DONE, _NEW, _FAILED = range(3)
+_DONE, _STALE, _NEW, _FAILED = range(4)
 
 
 def digest(entry: Entry) -> bytes:
@@ -58,11 +59,10 @@ def _moves(journal: Journal, catalogue: Catalogue) -> dict[int, int]:
     return moves
 
 
-def stars_left(journal: Journal, plan: Plan, catalogue: Catalogue, content: str | None) -> Indices:
-    """Bring the journal into line with this run, or refuse. Gives the positions still to fit.
+def reconcile(journal: Journal, plan: Plan, catalogue: Catalogue, content: str | None) -> None:
+    """Bring the journal into line with this run, or refuse.
 
-    `content` is the hash of the catalogue's file, if it has one. Stars that failed come last, so
-    that those which run out of time cannot use up one batch job after another.
+    `content` is the hash of the catalogue's file, if it is known.
     """
     identity = json.loads(json.dumps(plan.identity()))
     changes = list(_differences(journal.fact("identity"), identity))
@@ -71,13 +71,32 @@ def stars_left(journal: Journal, plan: Plan, catalogue: Catalogue, content: str 
     source = content and [content, catalogue.layout.columns]
     if changes or not source or journal.fact("source") != source:
         journal.rearrange(_moves(journal, catalogue), identity=identity, source=source)
-    state = np.full(len(catalogue), _NEW, np.int8)
+
+
+def _state(saved: Saved, folder: Path, keep_samples: bool) -> int:
+    if not saved.ok:
+        return _FAILED
+    now = stamps(folder, list(saved.spectra))
+    if len(now) < len(saved.spectra):  # a spectrum has gone, so its result cannot be made again
+        return _DONE
+    if now != saved.spectra:
+        return _STALE
+    return _NEW if keep_samples and not saved.has_samples else _DONE
+
+
+def stars_left(
+    journal: Journal, plan: Plan, catalogue: Catalogue, say: Callable[[str], None]
+) -> Indices:
+    """The positions still to fit.
+
+    Stars that failed come last, so that those that run out of time cannot use up one batch job
+    after another.
+    """
+    states = np.full(len(catalogue), _NEW, np.int8)
     for saved in journal.saved():
-        # A spectrum that has gone is no reason to give up its result.
-        now = stamps(catalogue.path.parent, list(saved.spectra))
-        is_stale = saved.spectra | now != saved.spectra
-        lacks_samples = plan.keep_samples and not saved.has_samples and now == saved.spectra
-        state[saved.position] = (
-            (_NEW if is_stale or lacks_samples else _DONE) if saved.ok else _FAILED
-        )
-    return np.concatenate([np.flatnonzero(state == kind) for kind in (_NEW, _FAILED)])
+        states[saved.position] = _state(saved, catalogue.path.parent, plan.keep_samples)
+    if done := np.count_nonzero(states == _DONE):
+        say(f"{done} of {len(catalogue)} stars are already fitted")
+    if stale := np.count_nonzero(states == _STALE):
+        say(f"note: the spectra of {stale} have changed in size or date, and are fitted again")
+    return np.concatenate([np.flatnonzero(states == state) for state in (_STALE, _NEW, _FAILED)])

@@ -23,7 +23,7 @@ from starsweep.surveys.journal import Journal, open_journal
 from starsweep.surveys.plan import OK, Outcome, Plan, describe_models
 from starsweep.surveys.pools import Pool, dask_pool, local_pool, usable_cores
 from starsweep.surveys.products import SurveyResults, write_products
-from starsweep.surveys.resuming import digest, stars_left
+from starsweep.surveys.resuming import digest, reconcile, stars_left
 from starsweep.surveys.worker import Job
 
 MOST_WORKERS = 1024
@@ -147,13 +147,12 @@ def survey(
     plan = Plan(chosen, folder, describe_models(model_set), version, int(seed), keep_samples)
 
     with open_journal(beside(out, ".journal")) as journal:
-        left, total = stars_left(journal, plan, catalogue, content), len(catalogue)
+        reconcile(journal, plan, catalogue, content)
         if catalogue.unused_columns:
             say(f"Columns not used: {', '.join(catalogue.unused_columns)}")
         for note in catalogue.notes:
             say(f"note: {note}")
-        if done := total - len(left):
-            say(f"{done} of {total} stars are already fitted")
+        left, total = stars_left(journal, plan, catalogue, say), len(catalogue)
         if len(left):
             _note_versions(journal)
             if scheduler is not None and workers:
@@ -161,7 +160,7 @@ def survey(
             local = local_pool(workers or usable_cores())
             with local if scheduler is None else dask_pool(scheduler, say) as pool:
                 outcomes = _fit_all(pool, plan, catalogue, left, time_limit)
-                shown = outcomes if quiet else track(outcomes, "Fitting", total, done)
+                shown = outcomes if quiet else track(outcomes, "Fitting", total, total - len(left))
                 _save(shown, journal, catalogue, say)
         tally = write_products(journal, out, _provenance(journal, catalogue, content))
     say(f"Fitted {tally.fitted} of {total} stars; {sum(tally.flagged)} have flags")
