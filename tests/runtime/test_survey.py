@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import starsweep as ss
 from starsweep.models.model_set import SHIPPED
 from starsweep.surveys.journal import open_journal
 from starsweep.surveys.page import summary_page
-from starsweep.surveys.tally import Tally, kind_of_failure
+from starsweep.surveys.tally import Tally
 
 QUICK = {"ess": 100, "live_points": 100}
 HEADER = "name,teff,teff_error,logg,logg_error,feh,feh_error,spectrum,remark"
@@ -107,6 +108,8 @@ def test_the_page_is_bounded_and_counts_like_failures_together():
         {"name": f"s{n}", "status": f"a.csv, line {n}: /data/{n}.fits: no such file"}
         for n in range(5000)
     ]
+    causes = [f"a.csv, row 7: the error of 2MASS_Ks is negative (-0.{n})" for n in (1, 2)]
+    rows += [{"name": "x", "status": cause} for cause in (*causes, "over the time limit of 600 s")]
     unplotted = dict.fromkeys(("teff", "logg", "feh", "afe"))
     rows += [{"status": "ok", "flags": "grid_edge:feh", "cpu_seconds": 1.0, **unplotted}]
     catalogue = {"file": "<i>.csv", "unused_columns": ["<u>"], "notes": ["<s>"]}
@@ -115,8 +118,8 @@ def test_the_page_is_bounded_and_counts_like_failures_together():
     assert "<td>1</td><td>grid_edge:feh</td><td>the posterior lies against" in page
     assert len(page) < 150_000
     assert not any(tag in page for tag in ("<i>", "<u>", "<s>"))
-    status = "a.csv, row 7: the error of 2MASS_Ks is negative (-0.02)"
-    assert kind_of_failure("x", status) == "the error of 2MASS_Ks is negative (…)"
+    assert "<td>2</td><td>the error of 2MASS_Ks is negative (…)</td>" in page
+    assert "<td>1</td><td>over the time limit of 600 s</td>" in page
 
 
 def test_rows_may_be_moved_added_and_mended(finished, again, capsys):
@@ -258,6 +261,26 @@ def test_a_spectrum_that_changes_is_fitted_again(tmp_path, capsys):
     assert survey(tmp_path, **options).table["vrad"][0] == after
 
 
+def test_a_disk_that_fills_at_the_last_step_spoils_nothing(finished, again):
+    resource, size = pytest.importorskip("resource"), finished.samples.stat().st_size // 2
+    before = sorted(again.iterdir())
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            f"import starsweep as s; s.survey('stars.csv', 'out.ecsv', **{QUICK})",
+        ],
+        cwd=again,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+    )
+    assert done.returncode == 1
+    assert "StarsweepError: out.ecsv: the results cannot be written" in done.stderr
+    assert [path for path in sorted(again.iterdir()) if not path.name.endswith("-wal")] == before
+    assert (again / "out.ecsv.h5").read_bytes() == finished.samples.read_bytes()
+
+
 def test_samples_of_an_earlier_survey_are_not_passed_off(again):
     (again / "out.ecsv.journal").unlink()
     write(again, [GIANT])
@@ -300,6 +323,15 @@ def test_bad_options_get_one_line(run, tmp_path, monkeypatch, arguments, cause):
     assert code == 1
     assert cause in said.splitlines()[-1]
     assert (tmp_path / "stars.csv").read_text(encoding="utf-8").endswith(SUN)
+
+
+def test_a_scheduler_that_does_not_answer(tmp_path):
+    dask = pytest.importorskip("dask")
+    write(tmp_path, [SUN])
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ss.StarsweepError, match="no Dask scheduler answers"):
+            survey(tmp_path, scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
 
 
 def test_a_scheduler_without_dask_names_the_extra(tmp_path, monkeypatch):

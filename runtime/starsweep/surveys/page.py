@@ -65,7 +65,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _failures(tally: Tally) -> Iterator[str]:
-    counted = [(count, reason) for reason, count in tally.reasons.most_common(_MOST_REASONS)]
+    counted = [(n, tally.wordings[kind]) for kind, n in tally.reasons.most_common(_MOST_REASONS)]
     if rest := tally.failed - sum(count for count, _ in counted):
         counted.append((rest, "other reasons"))
     yield _table(("Stars", "Reason"), counted)

@@ -1,5 +1,6 @@
 """Where stars are fitted: on this machine or on a Dask cluster, behind one interface."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -69,12 +70,22 @@ def _connect(scheduler: Any) -> Any:
         raise StarsweepError(f"no Dask scheduler answers at {scheduler} ({error})") from error
 
 
+def _disconnect(client: Any) -> None:
+    """Dask logs a traceback if it is closed while it looks for a scheduler that has gone."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        client.close()
+    finally:
+        log.disabled = was_disabled
+
+
 @contextmanager
 def dask_pool(scheduler: Any, say: Callable[[str], None]) -> Iterator[Pool]:
     """`scheduler` is an address, a scheduler file, or a Dask cluster or client."""
     with ExitStack() as stack:
-        is_client = hasattr(scheduler, "get_executor")
-        client = scheduler if is_client else stack.enter_context(_connect(scheduler))
+        if not hasattr(client := scheduler, "get_executor"):
+            stack.callback(_disconnect, client := _connect(scheduler))
         from distributed import KilledWorker
 
         executor, last_size = client.get_executor(pure=False), None

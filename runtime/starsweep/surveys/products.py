@@ -1,6 +1,7 @@
 """A finished survey's files: its table, its samples and its summary page."""
 
 import io
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,9 +76,18 @@ def _write_samples(journal: Journal, path: Path) -> None:
 def write_products(journal: Journal, out: Path, provenance: dict[str, Any]) -> Tally:
     """The table comes last, so that whatever waits for it finds the rest."""
     tally = Tally.of(journal)
-    if provenance["has_samples"]:
-        _write_samples(journal, beside(out, _SAMPLES))
-    with atomic_path(beside(out, _PAGE)) as temporary:
-        temporary.write_text(summary_page(tally, provenance), encoding="utf-8", errors="replace")
-    write_results(journal, out, provenance)
+    page = summary_page(tally, provenance)
+    try:
+        if provenance["has_samples"]:
+            _write_samples(journal, beside(out, _SAMPLES))
+        with atomic_path(beside(out, _PAGE)) as temporary:
+            temporary.write_text(page, encoding="utf-8", errors="replace")
+        write_results(journal, out, provenance)
+    except (OSError, RuntimeError) as error:  # h5py raises either
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else str(error).partition(" (")[0]
+        raise StarsweepError(
+            f"{out}: the results cannot be written ({cause}); is the disk full? "
+            "Every star is saved, so run the survey again"
+        ) from error
     return tally

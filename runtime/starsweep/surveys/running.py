@@ -71,13 +71,14 @@ def _fit_all(
 
 def _save(
     outcomes: Iterator[tuple[int, Outcome]], journal: Journal, catalogue: Catalogue, say: Say
-) -> None:
-    """The first failures are shown at once, as a mistake may be in every row."""
+) -> Iterator[None]:
+    """Yield as each star is saved. The first failures are shown, as every row may have them."""
     failures = 0
     for position, outcome in outcomes:
         journal.add(position, digest(catalogue.entry(position)), outcome)
         if outcome.row["status"] != OK and (failures := failures + 1) <= _FAILURES_SHOWN:
             say(f"failed: {outcome.row['name']}: {outcome.row['status']}")
+        yield
 
 
 def _provenance(journal: Journal, catalogue: Catalogue, content: str | None) -> dict[str, Any]:
@@ -160,8 +161,9 @@ def survey(
             local = local_pool(workers or usable_cores())
             with local if scheduler is None else dask_pool(scheduler, say) as pool:
                 outcomes = _fit_all(pool, plan, catalogue, left, time_limit)
-                shown = outcomes if quiet else track(outcomes, "Fitting", total, total - len(left))
-                _save(shown, journal, catalogue, say)
+                steps = _save(outcomes, journal, catalogue, say)
+                for _ in steps if quiet else track(steps, "Fitting", total, total - len(left)):
+                    pass
         tally = write_products(journal, out, _provenance(journal, catalogue, content))
     say(f"Fitted {tally.fitted} of {total} stars; {sum(tally.flagged)} have flags")
     if not tally.fitted:

@@ -17,17 +17,14 @@ _PLACE = re.compile(r"^.*?, (line|row) \d+: (.*?[/\\].*?: )?")
 _PARTICULARS = re.compile(r"(?<!\w)'[^']*'|(?<![\w.])[-+]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?(?!\w|-\d\b)")
 
 
-def kind_of_failure(name: str, status: str) -> str:
-    """A reason without the star, its files and its numbers, so that like ones count together."""
-    return _PARTICULARS.sub("…", _PLACE.sub("", status).removeprefix(f"{name}: "))
-
-
 @dataclass
 class Tally:
     fitted: int = 0
     cpu_seconds: float = 0.0
     flags: Counter[str] = field(default_factory=Counter)
+    # By the kind of failure, which is its cause without any number or quoted text.
     reasons: Counter[str] = field(default_factory=Counter)
+    wordings: dict[str, str] = field(default_factory=dict)  # the whole cause, if all share it
     first_failures: list[tuple[str, str]] = field(default_factory=list)  # name, status
     # Of each fitted star: its medians, NaN if it has none, and whether it has any flag.
     medians: dict[str, "array[float]"] = field(
@@ -55,6 +52,9 @@ class Tally:
             values.append(math.nan if row[name] is None else row[name])
 
     def _add_failure(self, row: Row) -> None:
-        self.reasons[kind_of_failure(row["name"], row["status"])] += 1
+        cause = _PLACE.sub("", row["status"]).removeprefix(f"{row['name']}: ")
+        self.reasons[kind := _PARTICULARS.sub("…", cause)] += 1
+        if self.wordings.setdefault(kind, cause) != cause:
+            self.wordings[kind] = kind
         if len(self.first_failures) < MOST_LISTED:
             self.first_failures.append((row["name"], row["status"]))
