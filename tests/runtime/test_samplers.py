@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from starsweep.samplers.batch import batch_sample
-from starsweep.samplers.mixture import Mixture
+from starsweep.samplers.mixture import Hint, Mixture
 from starsweep.samplers.nested import nested_sample
 from starsweep.samplers.reference import dynesty_sample
 from starsweep.samplers.samples import NoSupportError, Samples
@@ -99,8 +99,8 @@ def test_the_nested_stage_alone_is_unbiased_given_enough_steps(make_target):
     target = make_target()
     runs = [
         nested_sample(
-            target.log_likelihood, DIMENSIONS, np.random.default_rng(seed), live=400, steps=60
-        )
+            target.log_likelihood, DIMENSIONS, np.random.default_rng(seed), live=400, steps=30
+        ).samples()
         for seed in SEEDS
     ]
     assert_unbiased(np.array([misses(run, target) for run in runs]))
@@ -130,16 +130,16 @@ def test_dynesty_gives_an_analytic_evidence():
     assert samples.weights @ samples.points[:, 0] == pytest.approx(0.8, abs=0.1)
 
 
-def test_mixture_density_matches_scipy():
+def test_the_mixture_draws_from_the_density_that_it_states():
     rng = np.random.default_rng(1)
-    roots = rng.normal(size=(2, 3, 3))
-    mixture = Mixture(np.array([0.2, 0.8]), rng.normal(size=(2, 3)), roots @ roots.mT)
-    points = mixture.draw(50, rng)
-    expected = sum(
-        share * stats.multivariate_t(mean, scale, df=12).pdf(points)
-        for share, mean, scale in zip(mixture.shares, mixture.means, mixture.scales, strict=True)
-    )
-    np.testing.assert_allclose(mixture.log_density(points), np.log(expected), atol=1e-8)
+    points = rng.normal(size=(3000, 3))
+    points[:, 2] = np.sin(2 * points[:, 0]) + 0.05 * points[:, 2]
+    hint = Hint(2, lambda leading: np.sin(2 * leading[:, :1]))
+    drawn, log_density = Mixture.fit(hint, points, np.ones(3000), 4, rng).draw(40_000, rng)
+    straight = np.column_stack([drawn[:, :2], drawn[:, 2] - np.sin(2 * drawn[:, 0])])
+    ratios = np.exp(stats.norm.logpdf(straight, scale=[1, 1, 0.05]).sum(axis=1) - log_density)
+    assert ratios.mean() == pytest.approx(1, abs=0.01)
+    assert ratios.std() < 0.5
 
 
 def test_thinning_and_reweighting_keep_the_distribution():

@@ -11,12 +11,15 @@ from starsweep.arrays import Array
 from starsweep.samplers.mixture import Hint, Mixture
 from starsweep.samplers.nested import nested_sample
 from starsweep.samplers.samples import LogLikelihood, Samples
+from starsweep.samplers.umbrella import tail_excess
 
 _BATCH = 4096
-_COMPONENTS = 32
+_COMPONENTS = 20
 _TRAINING_POINTS = 4000
-_STEPS = 10
-_NESTED_WORTH = 0.1  # of an independent sample, for each of the nested stage's
+_STEPS = 5
+_NESTED_WORTH = 0.02  # of an independent sample, for each of the nested stage's
+# A flatter posterior, which reaches further along ridges, is always part of the training.
+_BROAD_POWER, _BROAD_SHARE = 0.25, 0.1
 # The most batches in each round, for each 2,000 effective samples that are asked for.
 _BUDGETS = (0, 4, 8, 16, 24, 32, 48, 64)
 _TRAINING_SHARE = 0.25
@@ -49,14 +52,19 @@ def _weigh(
             return Samples.from_importance(np.vstack(points), log_ratios)
 
 
-def _lesson(run: Samples, worth: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Points, with weights that sum to their effective number.
+def _lesson(
+    run: Samples, worth: float, hint: Hint, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Points to train on, with weights that sum to their effective number.
 
     Weights are capped (Ionides 2008), so that no one point captures a component.
     """
-    capped = np.minimum(run.weights, len(run.weights) ** -0.5)
-    capped = np.minimum(capped, capped.sum() * len(capped) ** -0.5)
-    lesson = Samples(run.points, capped / capped.sum(), 0.0, 0.0)
+    weights, leading = run.weights, run.points[:, : hint.leading]
+    for _ in range(2):
+        weights = np.minimum(weights, weights.sum() * len(weights) ** -0.5)
+    weights = weights * tail_excess(leading, weights)
+    weights = np.minimum(weights, weights.sum() * len(weights) ** -0.5)
+    lesson = Samples(run.points, weights / weights.sum(), 0.0, 0.0)
     kept = lesson.thinned(_TRAINING_POINTS, rng)
     return kept.points, kept.weights * (worth * lesson.ess)
 
@@ -75,22 +83,27 @@ def batch_sample(
 
     A `guide`, made of independent samples of much the same posterior, saves the nested stage.
     """
+    hint = hint or Hint(dimensions)
     if guide:
-        lessons, budgets = [_lesson(guide, 1.0, rng)], _BUDGETS[1:]
+        lessons, budgets, broad = [_lesson(guide, 1.0, hint, rng)], _BUDGETS[1:], None
     else:
         nested = nested_sample(log_likelihood, dimensions, rng, live=live, steps=_STEPS)
-        lessons, budgets = [_lesson(nested, _NESTED_WORTH, rng)], _BUDGETS
+        lessons, budgets = [_lesson(nested.samples(), _NESTED_WORTH, hint, rng)], _BUDGETS
+        broad = _lesson(nested.samples(_BROAD_POWER), 1.0, hint, rng)
     best = None
     for budget in budgets:
         points, weights = map(np.concatenate, zip(*lessons, strict=True))
+        if broad:
+            scale = _BROAD_SHARE * weights.sum() / broad[1].sum()
+            points, weights = np.vstack([points, broad[0]]), np.append(weights, scale * broad[1])
         seen = Samples(points, weights / weights.sum(), 0.0, 0.0).thinned(_TRAINING_POINTS, rng)
-        mixture = Mixture.fit(hint or Hint(dimensions), seen.points, seen.weights, _COMPONENTS, rng)
+        mixture = Mixture.fit(hint, seen.points, seen.weights * weights.sum(), _COMPONENTS, rng)
         run = _weigh(log_likelihood, mixture, ess, budget * max(ess / 2000, 1), rng)
         # The first mixture has seen only correlated points, so it never has the last word.
         if budget and (best is None or run.ess > best.ess):
             best = run
             if run.ess >= ess:
                 break
-        lessons.append(_lesson(run, 1.0, rng))
+        lessons.append(_lesson(run, 1.0, hint, rng))
     assert best
     return best

@@ -6,6 +6,7 @@ leading ones and in their features, which lets a few components follow a thin, c
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from math import lgamma
 from typing import NamedTuple, Self
 
@@ -13,9 +14,13 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.samplers.samples import effective_size
+from starsweep.samplers.umbrella import stretched
 
-FREEDOM = 14.0  # Tails heavier than a Gaussian's keep importance weights bounded.
-GUARD_SHARE, GUARD_WIDTH = 0.15, 1.7  # A wider twin of each component reaches what no fit has seen.
+_FREEDOM = 14.0  # Tails heavier than a Gaussian's keep importance weights bounded.
+# Each component has a wider twin, to reach what no fit has seen. In the leading coordinates it is
+# this far, geometrically, from the component's own shape to that of all the points.
+_GUARD_SHARE, _GUARD_REACH, _GUARD_WIDTH = 0.4, 0.55, 1.15
+_MEAN_SHRINKAGE = 2.0
 _ITERATIONS = 10
 # Points' worth of the mean covariance in each component's own: leading coordinates, and the rest.
 _SHRINKAGE = (3.0, 25.0)
@@ -48,14 +53,17 @@ def _moments(belonging: Array, products: Array, size: int, shrinkage: float) -> 
     moments[:, rows, columns] = moments[:, columns, rows] = belonging @ products.T
     counts, means = moments[:, :1, :1], moments[:, 1:, :1] / moments[:, :1, :1]
     scatter = moments[:, 1:, 1:] - counts * means * means.mT
-    scatter += shrinkage * (scatter.sum(axis=0) / counts.sum() + 1e-8 * np.eye(size))
-    return counts.ravel(), means[..., 0], scatter / (counts + shrinkage)
+    within = scatter.sum(axis=0) / counts.sum() + 1e-8 * np.eye(size)
+    # A mean of few points is drawn to the centre, in the directions where components hardly differ.
+    between = (means * means.mT * counts).sum(axis=0) / counts.sum()
+    pulls = within @ np.linalg.solve(within + between * counts / _MEAN_SHRINKAGE, means)
+    covariances = (scatter + shrinkage * within) / (counts + shrinkage) + pulls * pulls.mT
+    return counts.ravel(), (means - pulls)[..., 0], covariances
 
 
 def _seeds(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
     """Whether each point is nearest to each of `count` centres, spread as in k-means++."""
-    scale = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
-    white = points @ np.linalg.cholesky(np.linalg.inv(scale + 1e-8 * np.eye(len(scale))))
+    white = stretched(points, weights)
     squares, nearest = np.einsum("nd,nd->n", white, white), np.full(len(points), 1e6)
     distances = np.empty((count, len(points)))
     for row, share in zip(distances, rng.random(count), strict=True):
@@ -72,7 +80,7 @@ def _tile(points: Array, counts: Array, belonging: Array) -> Array:
     rows, columns = np.triu_indices(size + 1)
     for _ in range(_ITERATIONS):
         totals = belonging.sum(axis=1)
-        belonging = belonging[totals >= min(0.2, totals.max())]
+        belonging = belonging[totals >= 1e-4 * totals.sum()]
         totals, means, covariances = _moments(belonging, products, size, _SHRINKAGE[0])
         offset = np.concatenate([-means[..., None], np.eye(size) + 0 * covariances], axis=2)
         form = offset.mT @ np.linalg.solve(covariances, offset)
@@ -82,6 +90,15 @@ def _tile(points: Array, counts: Array, belonging: Array) -> Array:
         odds = np.exp(np.maximum(log_odds, -40, out=log_odds), out=log_odds)
         belonging = odds * (counts / odds.sum(axis=0))
     return belonging
+
+
+def _towards(covariances: Array, whole: Array) -> Array:
+    """Each of (k, d, d), widened part of the way to `whole` wherever that is wider."""
+    roots = np.linalg.cholesky(covariances)
+    inverses = np.linalg.inv(roots)
+    ratios, directions = np.linalg.eigh(inverses @ whole @ inverses.mT)
+    axes = roots @ directions
+    return np.asarray((axes * np.maximum(ratios, 1)[:, None] ** _GUARD_REACH) @ axes.mT)
 
 
 @dataclass(frozen=True)
@@ -99,15 +116,18 @@ class Mixture:
 
     @classmethod
     def fit(
-        cls, hint: Hint, points: Array, weights: Array, most: int, rng: np.random.Generator
+        cls, hint: Hint, points: Array, counts: Array, most: int, rng: np.random.Generator
     ) -> Self:
-        """At most `most` components, and no more than the points can support."""
-        counts, leading = weights / weights.sum() * effective_size(weights), hint.leading
+        """At most `most` components, and no more than the points can support.
+
+        `counts` (n,) are how many independent points each is worth.
+        """
+        leading = hint.leading
         extended = hint.extended(points)
         origin = np.average(extended, axis=0, weights=counts)
         scale = np.sqrt(np.average((extended - origin) ** 2, axis=0, weights=counts)) + 1e-12
         unit, size = (extended - origin) / scale, extended.shape[1]
-        count = int(np.clip(counts.sum() / (_POINTS_PER_COMPONENT * leading), 1, most))
+        count = int(np.clip(effective_size(counts) / (_POINTS_PER_COMPONENT * leading), 1, most))
         first = unit[:, :leading]
         belonging = _tile(first, counts, _seeds(first, counts, count, rng) * counts)
         products = _products(unit)
@@ -115,25 +135,25 @@ class Mixture:
             _moments(belonging, products, size, shrinkage) for shrinkage in _SHRINKAGE
         )
         whiteners = np.linalg.inv(np.linalg.cholesky(firm + 1e-6 * np.eye(size)))
-        own = np.linalg.cholesky(loose[:, :leading, :leading])
-        whiteners[:, :leading, :leading] = np.linalg.inv(own)
+        whiteners = np.concatenate([whiteners, whiteners / _GUARD_WIDTH])
+        own = loose[:, :leading, :leading]
+        whole = (first.T * counts) @ first / counts.sum() + 1e-8 * np.eye(leading)
+        both = np.concatenate([own, _GUARD_WIDTH**2 * _towards(own, whole)])
+        whiteners[:, :leading, :leading] = np.linalg.inv(np.linalg.cholesky(both))
         rows = np.r_[:leading, size - points.shape[1] + leading : size]
-        return cls(hint, totals / totals.sum(), origin + scale * means, whiteners[:, rows] / scale)
-
-    @property
-    def _guard_shares(self) -> Array:
-        return (self.shares + 1 / len(self.shares)) * (GUARD_SHARE / 2)
+        shares = totals / totals.sum()
+        shares = np.r_[(1 - _GUARD_SHARE) * shares, _GUARD_SHARE * (shares + 1 / len(shares)) / 2]
+        return cls(
+            hint, shares, np.tile(origin + scale * means, (2, 1)), whiteners[:, rows] / scale
+        )
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points (count, d), and ln of the density at each."""
         dimensions, leading = self.whiteners.shape[1], self.hint.leading
-        odds = np.column_stack([(1 - GUARD_SHARE) * self.shares, self._guard_shares])
-        numbers = rng.multinomial(count, odds.ravel())
-        widths = np.repeat(np.tile([1, GUARD_WIDTH], len(odds)), numbers)
         steps = rng.standard_normal((count, dimensions))
-        steps *= (widths * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, count)))[:, None]
-        ends = np.cumsum(numbers)[1::2]
-        groups = [slice(*pair) for pair in zip(np.r_[0, ends], ends, strict=False)]
+        steps *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
+        ends = np.cumsum(rng.multinomial(count, self.shares)).tolist()
+        groups = [slice(*pair) for pair in pairwise([0, *ends])]
 
         size = self.means.shape[1]
         known, extended = size - dimensions + leading, np.empty((count, size))
@@ -142,7 +162,9 @@ class Mixture:
             extended[rows, :leading] = mean[:leading] + steps[rows, :leading] @ root.T
         extended[:, leading:known] = self.hint.features(extended[:, :leading])
         roots = np.linalg.inv(self.whiteners[:, leading:, known:])
-        for rows, mean, whitener, root in zip(groups, self.means, self.whiteners, roots, strict=True):
+        for rows, mean, whitener, root in zip(
+            groups, self.means, self.whiteners, roots, strict=True
+        ):
             taken = (extended[rows, :known] - mean[:known]) @ whitener[leading:, :known].T
             extended[rows, known:] = mean[known:] + (steps[rows, leading:] - taken) @ root.T
         return np.delete(extended, slice(leading, known), axis=1), self._log_density(extended)
@@ -159,10 +181,8 @@ class Mixture:
             np.einsum("dn,dn->n", white, white, out=row)
         square = self.whiteners[..., np.r_[:leading, size - dimensions + leading : size]]
         log_heights = np.log(np.diagonal(square, axis1=1, axis2=2)).sum(axis=1)
-        heights, power = np.exp(log_heights - log_heights.max()), (FREEDOM + dimensions) / 2
-        total = np.zeros(len(extended))
-        for shares, width in (((1 - GUARD_SHARE) * self.shares, 1), (self._guard_shares, GUARD_WIDTH)):
-            log_shape = -power * np.log1p(distances / (FREEDOM * width**2))
-            total += (shares * heights / width**dimensions) @ np.exp(log_shape, dtype=float)
-        norm = lgamma(power) - lgamma(FREEDOM / 2) - dimensions / 2 * np.log(np.pi * FREEDOM)
+        heights, power = np.exp(log_heights - log_heights.max()), (_FREEDOM + dimensions) / 2
+        log_shapes = -power * np.log1p(distances / _FREEDOM)
+        total = (self.shares * heights) @ np.exp(log_shapes, dtype=float)
+        norm = lgamma(power) - lgamma(_FREEDOM / 2) - dimensions / 2 * np.log(np.pi * _FREEDOM)
         return np.asarray(norm + log_heights.max() + np.log(total))

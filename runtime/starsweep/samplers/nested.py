@@ -1,13 +1,17 @@
 """Nested sampling (Skilling 2006, Bayesian Analysis 1, 833) in batches.
 
-Each round drops the lower half of the live points at once, and refills them by lock-step
-differential-evolution moves (ter Braak 2006, Statistics and Computing 16, 239).
+Each round drops the lower half of the live points at once, copies the rest, and moves them all by lock-step
+differential-evolution moves (ter Braak 2006, Statistics and Computing 16, 239). Points far from
+the rest are kept in excess, with less weight, so that chance does not wipe out a small mode.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from starsweep.arrays import Array
-from starsweep.samplers.samples import LogLikelihood, NoSupportError, Samples
+from starsweep.arrays import Array, Indices
+from starsweep.samplers.samples import LogLikelihood, NoSupportError, Samples, resample
+from starsweep.samplers.umbrella import Umbrella
 
 _SEARCH_BATCH = 4096
 _SEARCH_LIMIT = 200_000
@@ -15,6 +19,20 @@ _MOST_ROUNDS = 1000
 _REMAINING_SHARE = 0.5  # of the evidence so far, which the live points may still hold at the end
 _JUMP_SHARE = 0.1
 _BEST_ACCEPTANCE = 0.25
+
+
+class NestedRun(NamedTuple):
+    """Points (n, dimensions), each with its ln prior volume and its ln L."""
+
+    points: Array
+    log_volumes: Array
+    log_l: Array
+    log_z_error: float
+
+    def samples(self, power: float = 1.0) -> Samples:
+        """The posterior, had the likelihood been raised to a `power`."""
+        log_weights = self.log_volumes + power * self.log_l
+        return Samples.from_log_weights(self.points, log_weights, self.log_z_error)
 
 
 def _first_points(
@@ -40,27 +58,36 @@ class _Walker:
         self._log_likelihood, self._steps, self._rng = log_likelihood, steps, rng
         self._scale = 0.3
 
-    def __call__(
-        self, live: Array, live_log_l: Array, threshold: float, count: int
-    ) -> tuple[Array, Array]:
-        rng, shape = self._rng, (self._steps, count)
-        start = np.resize(rng.permutation(len(live)), count)
-        points, log_l = live[start], live_log_l[start]
-        first, offset = rng.integers(len(live), size=shape), rng.integers(1, len(live), size=shape)
+    def _moves(self, live: Array, starts: Indices) -> Array:
+        """Differences between live points, shape (steps, starts, dimensions)."""
+        rng, shape = self._rng, (self._steps, len(starts))
+        # A walker's own start would draw it towards the others, and so is left out.
+        pairs = (starts + rng.integers(1, len(live), size=(2, *shape))) % len(live)
         # A whole difference carries a point between modes; a range of shorter ones suits ridges.
         lengths = self._scale * np.exp(rng.uniform(-1, 1, shape))
         lengths[rng.random(shape) < _JUMP_SHARE] = 1.0
-        moves = lengths[..., None] * (live[first] - live[(first + offset) % len(live)])
-        accepted = 0
-        for move, allowance in zip(moves, rng.exponential(2.0, shape), strict=True):
+        return np.asarray(lengths[..., None] * (live[pairs[0]] - live[pairs[1]]))
+
+    def __call__(
+        self, live: Array, live_log_l: Array, starts: Indices, threshold: float, umbrella: Umbrella
+    ) -> tuple[Array, Array]:
+        def log_density(points: Array) -> Array:
+            return np.asarray(
+                np.log(umbrella(points)) - 0.5 * np.einsum("nd,nd->n", points, points)
+            )
+
+        points, log_l, moves = live[starts], live_log_l[starts], self._moves(live, starts)
+        current, accepted = log_density(points), 0
+        for move, allowance in zip(moves, self._rng.exponential(1.0, moves.shape[:2]), strict=True):
             trial = points + move
             # The prior's test comes first, as it is free.
-            rows = np.flatnonzero(np.einsum("nd,nd->n", move, trial + points) < allowance)
+            density = log_density(trial)
+            rows = np.flatnonzero(current - density < allowance)
             values = self._log_likelihood(trial[rows]) if len(rows) else np.empty(0)
             rows, values = rows[values > threshold], values[values > threshold]
-            points[rows], log_l[rows] = trial[rows], values
+            points[rows], log_l[rows], current[rows] = trial[rows], values, density[rows]
             accepted += len(rows)
-        self._scale *= np.exp(2 * (accepted / lengths.size - _BEST_ACCEPTANCE))
+        self._scale *= np.exp(2 * (accepted / (self._steps * len(starts)) - _BEST_ACCEPTANCE))
         return points, log_l
 
 
@@ -71,29 +98,29 @@ def nested_sample(
     *,
     live: int,
     steps: int,
-) -> Samples:
-    """Sample with `live` points, and `steps` moves for each new one."""
+) -> NestedRun:
+    """Sample with `live` points, and `steps` moves for each in a round."""
     points, log_l, log_volume = _first_points(log_likelihood, dimensions, live, rng)
-    walk = _Walker(log_likelihood, steps, rng)
-    dead, log_weights, log_z, variance = [], [], -np.inf, 0.0
+    walk, shares = _Walker(log_likelihood, steps, rng), np.full(len(points), 1 / len(points))
+    dead, log_z, variance = [], -np.inf, 0.0
     for _ in range(_MOST_ROUNDS):
-        order = np.argsort(log_l)
-        points, log_l = points[order], log_l[order]
-        threshold = log_l[(len(log_l) - 1) // 2]
+        threshold = float(np.quantile(log_l, 0.5, method="lower"))
         # Ties leave together, which keeps the volume right on a plateau.
-        dropped = int(np.searchsorted(log_l, threshold, side="right"))
-        remaining = log_volume + np.logaddexp.reduce(log_l) - np.log(len(log_l))
-        if len(log_l) - dropped < 2 or remaining < log_z + np.log(_REMAINING_SHARE):
+        kept, log_volumes = log_l > threshold, log_volume + np.log(shares)
+        each = log_l + log_volumes
+        if kept.sum() < 2 or np.logaddexp.reduce(each) < log_z + np.log(_REMAINING_SHARE):
             break
-        dead.append(points[:dropped])
-        log_weights.append(log_l[:dropped] + log_volume - np.log(len(log_l)))
-        log_z = np.logaddexp(log_z, np.logaddexp.reduce(log_weights[-1]))
-        log_volume += np.log1p(-dropped / len(log_l))
-        variance += 1 / (len(log_l) - dropped) - 1 / len(log_l)
-        points, log_l = points[dropped:], log_l[dropped:]
-        new_points, new_log_l = walk(points, log_l, threshold, live - len(points))
-        points, log_l = np.vstack([points, new_points]), np.append(log_l, new_log_l)
-    log_weights.append(log_l + log_volume - np.log(len(log_l)))
-    return Samples.from_log_weights(
-        np.vstack([*dead, points]), np.concatenate(log_weights), float(np.sqrt(variance))
-    )
+        dead.append((points[~kept], log_volumes[~kept], log_l[~kept]))
+        log_z = np.logaddexp(log_z, np.logaddexp.reduce(each[~kept]))
+        log_volume += np.log(shares[kept].sum())
+        variance += 1 / kept.sum() - 1 / len(kept)
+        # Fitted to the very points that it weighs, it would drain their tails round by round.
+        umbrella = Umbrella(points[~kept], shares[~kept])
+        points, log_l = points[kept], log_l[kept]
+        rows = resample(shares[kept] * umbrella(points), live, rng)
+        points, log_l = walk(points, log_l, rows, threshold, umbrella)
+        shares = 1 / umbrella(points)
+        shares /= shares.sum()
+    dead.append((points, log_volume + np.log(shares), log_l))
+    points, log_volumes, log_l = map(np.concatenate, zip(*dead, strict=True))
+    return NestedRun(points, log_volumes, log_l, float(np.sqrt(variance)))
