@@ -1,4 +1,4 @@
-"""`starsweep export` and `starsweep build`."""
+"""`starsweep export`, `build` and `calibrate-errors`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from starsweep.errors import needs_extra
-from starsweep_grids.commands import RecipePath, Workers
+from starsweep_grids.commands import RecipePath, References, Skip, Workers
 
 Out = Annotated[Path, typer.Option(help="The folder of the model set.")]
 
@@ -45,3 +45,27 @@ def export(recipe_path: RecipePath, out: Out) -> None:
 def build(recipe_path: RecipePath, out: Out, workers: Workers = None) -> None:
     """Make a model set from a recipe: grid, train and export. A rerun goes on where it stopped."""
     _export(recipe_path, out, run=True, workers=workers)
+
+
+def calibrate_errors(
+    folders: References,
+    models: Annotated[Path, typer.Option(metavar="DIR", help="The model set, which is updated.")],
+    equations: Annotated[
+        Path | None,
+        typer.Option(metavar="F.h5", help="From calibrate-lines, if these stars set the lines."),
+    ] = None,
+    skip: Skip = None,
+) -> None:
+    """Measure what a model set gets wrong on reference stars, and store that in it."""
+    with needs_extra("grids"):
+        from starsweep.models.model_set import ModelSet
+        from starsweep_export.folder import install_calibration, require_destination
+        from starsweep_grids.calibration.equations import System
+        from starsweep_grids.calibration.errors import ErrorFit
+        from starsweep_grids.calibration.references import read_references
+
+        model_set, lines = ModelSet(models), System.load(equations) if equations else None
+        require_destination(models)
+        calibration = ErrorFit(model_set, read_references(folders, skip or ()), lines).calibration()
+    install_calibration(calibration, models)
+    typer.echo(calibration.card.model_dump_json(indent=1))

@@ -5,10 +5,12 @@ the one moment when its manifest is replaced.
 """
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from starsweep.errors import StarsweepError
 from starsweep.files import atomic_path, require_folder, sha256
+from starsweep.models.calibration import Calibration
 from starsweep.models.manifest import FILE_NAME, Manifest, StoredFile
 
 
@@ -20,6 +22,7 @@ def store(path: Path) -> StoredFile:
 def _files(manifest: Manifest) -> set[StoredFile]:
     spectra = manifest.spectra.values()
     files = {card.file for card in (*spectra, manifest.photometry, manifest.tracks)}
+    files |= {manifest.calibration} if manifest.calibration else set()
     return files | {card.coefficient_file for card in spectra}
 
 
@@ -55,3 +58,13 @@ def install(manifest: Manifest, source: Path, folder: Path) -> None:
         path = folder / file.name
         if path.is_file() and sha256(path) == file.sha256:
             path.unlink()
+
+
+def install_calibration(calibration: Calibration, folder: Path) -> None:
+    manifest = Manifest.load(folder)
+    with tempfile.TemporaryDirectory() as temporary:
+        source = Path(temporary)
+        for file in _files(manifest):
+            shutil.copyfile(folder / file.name, source / file.name)
+        calibration.save(path := source / "calibration.h5")
+        install(manifest.model_copy(update={"calibration": store(path)}), source, folder)

@@ -1,11 +1,13 @@
-"""`starsweep grid`."""
+"""`starsweep grid` and `starsweep calibrate-lines`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from starsweep.cli.options import Models
 from starsweep.errors import needs_extra
+from starsweep.files import require_folder
 
 RecipePath = Annotated[Path, typer.Argument(metavar="RECIPE.toml", help="What to build.")]
 Workers = Annotated[
@@ -14,6 +16,13 @@ Workers = Annotated[
 ]
 CopyTo = Annotated[
     Path | None, typer.Option(file_okay=False, help="A folder to copy the files into.")
+]
+References = Annotated[
+    list[Path],
+    typer.Argument(metavar="FOLDER...", help="Each holds a catalogue.csv and a truth.csv."),
+]
+Skip = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A star to leave out; repeatable.")
 ]
 
 
@@ -24,3 +33,39 @@ def grid(recipe_path: RecipePath, out: CopyTo = None, workers: Workers = None) -
         from starsweep_grids.stages import grid_stages, run_stages
 
         run_stages(grid_stages(Recipe.read(recipe_path), workers=workers).values(), out)
+
+
+def calibrate_lines(
+    recipe_path: RecipePath,
+    folders: References,
+    out: Annotated[Path, typer.Option(metavar="F.csv", help="The table of corrections.")],
+    equations: Annotated[
+        Path | None, typer.Option(metavar="F.h5", help="Save these too, for calibrate-errors.")
+    ] = None,
+    models: Models = None,
+    skip: Skip = None,
+    rounds: Annotated[int, typer.Option(min=1, max=20, help="Rounds of synthesis.")] = 4,
+    workers: Workers = None,
+) -> None:
+    """Fit corrections to log gf and damping on reference spectra, for a recipe to apply."""
+    with needs_extra("grids"):
+        from starsweep.models.model_set import load_models
+        from starsweep.schema import read_toml
+        from starsweep_grids.calibration import lines
+        from starsweep_grids.calibration.references import read_references
+        from starsweep_grids.corrections import write_corrections
+        from starsweep_grids.recipe import Recipe
+        from starsweep_grids.stages import all_cores
+
+        # Not Recipe.read, as the table that the recipe names may be the one to make.
+        recipe = Recipe.parse(read_toml(recipe_path), recipe_path).spectra
+        for path in filter(None, (out, equations)):
+            require_folder(path.parent)
+        references = read_references(folders, skip or ())
+        corrections, system = lines.calibrate_lines(
+            recipe, references, load_models(models), rounds=rounds, workers=workers or all_cores()
+        )
+    write_corrections(corrections, out)
+    if equations:
+        system.save(equations)
+    typer.echo(f"Wrote {len(corrections)} corrections, from {len(system.groups)} stars, to {out}")

@@ -44,7 +44,7 @@ def run_stages(stages: Iterable[Stage], copy_to: Path | None = None) -> None:
                 shutil.copyfile(path, temporary)
 
 
-def _all_cores() -> int:
+def all_cores() -> int:
     """Those that this process may use, which on a cluster are fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
@@ -77,7 +77,7 @@ def grid_stages(recipe: Recipe, *, workers: int | None = None) -> dict[str, Stag
             "spectra.h5",
             [tables["spectra"], _pins("pysme-astro")],
             lambda path: spectra.build_spectrum_grid(
-                recipe.spectra, path, workers=workers or _all_cores()
+                recipe.spectra, path, workers=workers or all_cores()
             ),
         ),
     }

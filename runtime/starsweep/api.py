@@ -16,7 +16,7 @@ from starsweep.priors.distributions import (
 )
 from starsweep.priors.dust import DustMap, TypicalDust
 from starsweep.priors.galaxy import Galaxy
-from starsweep.priors.stellar import Kroupa, SlowRotation
+from starsweep.priors.stellar import Kroupa, SlowRotation, TypicalAlpha
 from starsweep.readers import read_catalogue, read_photometry, read_spectra, read_spectrum
 from starsweep.settings import ModelError, Settings
 from starsweep.spectrum import Spectrum
@@ -43,6 +43,7 @@ __all__ = [
     "StarsweepError",
     "SurveyResults",
     "Tabulated",
+    "TypicalAlpha",
     "TypicalDust",
     "Uniform",
     "fit",

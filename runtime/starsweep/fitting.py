@@ -12,10 +12,11 @@ from threadpoolctl import ThreadpoolController
 
 from starsweep.errors import StarsweepError
 from starsweep.flags import find_flags
+from starsweep.forward.discrepancy import choose_discrepancy
 from starsweep.forward.stars import BinaryStar, FreeStar, StarModel, TrackStar
 from starsweep.likelihood.term import View
 from starsweep.models.model_set import ModelSet, load_models
-from starsweep.observations import Observations, gather
+from starsweep.observations import gather
 from starsweep.parameters import Parameters
 from starsweep.posterior import Posterior
 from starsweep.priors.tables import as_table
@@ -38,12 +39,12 @@ def versions() -> dict[str, str]:
     }
 
 
-def _problems(
-    star: Star, data: Observations, models: ModelSet, settings: Settings
-) -> list[Problem]:
+def pose(star: Star, models: ModelSet, settings: Settings) -> list[Problem]:
     """The single star, then the binary if one is asked for. They share the pixels' weights."""
-    kinds: list[StarModel] = [TrackStar(models) if settings.tracks else FreeStar(models)]
-    kinds += [BinaryStar(models, data.spectra)] if settings.binary else []
+    discrepancy = choose_discrepancy(models, settings)
+    kinds: list[StarModel] = [(TrackStar if settings.tracks else FreeStar)(models, discrepancy)]
+    data = gather(star, kinds[0], settings)
+    kinds += [BinaryStar(models, discrepancy, data.spectra)] if settings.binary else []
     each = [Parameters(star, kind, settings, data.spectra, list(data.bands)) for kind in kinds]
     analysis = None
     if data.spectra:
@@ -85,10 +86,10 @@ def _provenance(
 
 def _fit(star: Star, models: ModelSet, settings: Settings, seed: int) -> Posterior:
     started, rng = time.process_time(), np.random.default_rng(seed)
-    data = gather(star, models, settings)
-    problems = _problems(star, data, models, settings)
+    problems = pose(star, models, settings)
     solutions = [solve(problem, settings, rng) for problem in problems]
     problem, solution = problems[-1], solutions[-1]
+    data = problem.observations
     best = solution.state.take(np.array([solution.log_likelihood.argmax()]))
     flags = data.flags + find_flags(problem, solution, best, settings.ess)
 

@@ -1,6 +1,7 @@
 """Warnings about a fit, each a word with perhaps a quantity after a colon."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -8,7 +9,6 @@ from scipy.ndimage import gaussian_filter1d
 from starsweep.arrays import Array
 from starsweep.likelihood.term import is_improbable
 from starsweep.posterior import weighted_quantiles
-from starsweep.priors.distributions import Gaussian
 from starsweep.problem import Problem
 from starsweep.solving import Solution
 from starsweep.state import State
@@ -42,26 +42,25 @@ def _is_against(gap: Array, weights: Array) -> bool:
     return bool(median < _AGAINST * (high - low) and low < 0.33 * median)
 
 
-def _edges(problem: Problem, state: State, weights: Array) -> Iterator[str]:
+def _limits(problem: Problem, state: State) -> Iterator[tuple[str, str, Array, Sequence[Any]]]:
+    """A kind of flag, a quantity, its samples, and its two limits, which may differ by sample."""
     parameters = problem.parameters
-    limits = [("prior_edge", name, prior.support) for name, prior in parameters.priors.items()]
-    limits += [("grid_edge", name, parameters.model_limits[name]) for name in parameters.free]
-    edges = [
-        (kind, name, state[name], ends)
-        for kind, name, ends in limits
-        if name in parameters.reported
-    ]
+    for name in parameters.reported:
+        if name in parameters.priors:
+            yield "prior_edge", name, state[name], parameters.priors[name].support
+        if name in parameters.free:
+            yield "grid_edge", name, state[name], parameters.model_limits[name]
     for term in problem.terms:
         for domain, labels in term.domains(state):
-            ends = {**domain.ranges, "logg": domain.logg_limits(labels["teff"])}
-            edges += [
-                ("grid_edge", name, labels[name], ends[name])
-                for name in ends
-                if np.ptp(labels[name])
-            ]
-    for kind, name, values, ends in edges:
-        for end in ends:
-            natural = np.isscalar(end) and (name, end) in _NATURAL
+            for name, ends in domain.ranges.items():
+                outline = domain.logg_limits(labels["teff"]) if name == "logg" else ends
+                yield "grid_edge", name, labels[name], outline
+
+
+def _edges(problem: Problem, state: State, weights: Array) -> Iterator[str]:
+    for kind, name, values, ends in _limits(problem, state):
+        for end in ends if np.ptp(values) else ():
+            natural = np.ndim(end) == 0 and (name, end) in _NATURAL
             if np.isfinite(end).all() and not natural and _is_against(values - end, weights):
                 yield f"{kind}:{name.removesuffix('_initial')}"
 
@@ -81,11 +80,7 @@ def has_several_modes(values: Array, weights: Array) -> bool:
 
 def _strains_model_error(problem: Problem, state: State, weights: Array) -> bool:
     """Whether the data agree only by taking the models to be more wrong than they should be."""
-    pulls = [
-        weights @ state[name] / prior.sigma
-        for name, prior in problem.parameters.priors.items()
-        if name.endswith("_error") and isinstance(prior, Gaussian)
-    ]
+    pulls = [weights @ state[name] for name in problem.parameters.free if name.endswith("_error")]
     return bool(pulls) and is_improbable(float(np.square(pulls).sum()), len(pulls))
 
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from starsweep.errors import StarsweepError, suggestion
+from starsweep.forward.stars import StarModel
 from starsweep.likelihood.outliers import widened_errors
 from starsweep.masks import apply_masks
-from starsweep.models.model_set import ModelSet
 from starsweep.parameters import highest_resolution
 from starsweep.settings import Settings
 from starsweep.spectroscopy.pixels import NoOverlapError, Pixels, prepare_pixels
@@ -24,14 +24,14 @@ class Observations:
     notes: list[str] = field(default_factory=list)
 
 
-def _add_spectra(found: Observations, star: Star, models: ModelSet, settings: Settings) -> None:
+def _add_spectra(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
     refusals = []
     for spectrum in star.spectra:
         tag = f"_{len(found.spectra) + 1}" if found.spectra else ""
         try:
             found.spectra[tag] = prepare_pixels(
                 apply_masks(spectrum, settings.masks),
-                list(models.spectra.values()),
+                model.discrepancy.emulators,
                 highest_resolution(settings, tag),
             )
         except NoOverlapError as refusal:
@@ -44,13 +44,13 @@ def _add_spectra(found: Observations, star: Star, models: ModelSet, settings: Se
         )
 
 
-def _add_bands(found: Observations, star: Star, models: ModelSet, settings: Settings) -> None:
-    known = models.manifest.photometry.bands
+def _add_bands(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
+    models, known = model.models, model.models.manifest.photometry.bands
     for band in settings.floors.keys() - known.keys():
         raise StarsweepError(f"floors: the models have no band '{band}'; {suggestion(band, known)}")
     for band, (magnitude, error) in star.photometry.items():
         if band in known:
-            found.bands[band] = (magnitude, math.hypot(error, settings.floor(band)))
+            found.bands[band] = (magnitude, math.hypot(error, model.discrepancy.floor(band)))
     if lacking := ", ".join(band for band in star.photometry if band not in known):
         if not (found.bands or star.spectra or star.measurements):
             raise StarsweepError(f"{star.name}: the models have none of its bands ({lacking})")
@@ -63,10 +63,10 @@ def _add_bands(found: Observations, star: Star, models: ModelSet, settings: Sett
             found.flags.append(f"rejected_band:{band}")
 
 
-def gather(star: Star, models: ModelSet, settings: Settings) -> Observations:
+def gather(star: Star, model: StarModel, settings: Settings) -> Observations:
     found = Observations(measurements=dict(star.measurements))
-    _add_spectra(found, star, models, settings)
-    _add_bands(found, star, models, settings)
+    _add_spectra(found, star, model, settings)
+    _add_bands(found, star, model, settings)
     if "parallax" in found.measurements:
         value, error = found.measurements["parallax"]
         value += settings.parallax_offset

@@ -99,7 +99,9 @@ class Parameters:
             del found["av"]  # The star's own value takes the place of any guess.
         if not isinstance(self._model, FreeStar):
             del found["radius"]
-        return found | settings.errors.priors() | {"vrad_difference": VELOCITY_DIFFERENCE}
+        if (alpha := found.pop("afe_initial", None)) and "afe" not in settings.priors:
+            found["afe" if isinstance(self._model, FreeStar) else "afe_initial"] = alpha
+        return found | self._model.discrepancy.priors() | {"vrad_difference": VELOCITY_DIFFERENCE}
 
     def _chosen_priors(self) -> dict[str, Prior]:
         on_tracks = not isinstance(self._model, FreeStar)

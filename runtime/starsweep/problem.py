@@ -36,14 +36,15 @@ class Problem:
         analysis: SpectralAnalysis | None,
     ) -> None:
         self.model, self.parameters, self.analysis = model, parameters, analysis
+        self.observations = observations
         self._measured = {
             name: given for name, given in observations.measurements.items() if parameters.has(name)
         }
-        self._photometry = PhotometryTerm(model, observations.bands) if observations.bands else None
+        self.photometry = PhotometryTerm(model, observations.bands) if observations.bands else None
         self._spectra = analysis.terms(model) if analysis else []
         self.terms: list[Term] = [
             *(MeasurementTerm(name, *given) for name, given in self._measured.items()),
-            *filter(None, [self._photometry]),
+            *filter(None, [self.photometry]),
             *self._spectra,
         ]
         # The first fit knows of one star, seen at the highest resolution that the prior allows.
@@ -59,8 +60,8 @@ class Problem:
             if isinstance(p, Gaussian)
         ]
         clues: list[tuple[Callable[[State], Array | float], float]] = []
-        if self._photometry:
-            clues.append((self._photometry.best_modulus, self._photometry.modulus_weight))
+        if self.photometry:
+            clues.append((self.photometry.best_modulus, self.photometry.modulus_weight))
         for name, (value, error) in given:
             if name in ("distance", "parallax") and value > _CLEAR_DISTANCE * error:
                 modulus = 5 * np.log10(value if name == "distance" else 1000 / value) - 5
@@ -73,15 +74,9 @@ class Problem:
         free, found = self.parameters.free, list[Proposal]()
         if "distance" in free and (clues := self._distance_clues()):
             found.append(ImpliedDistance(clues))
-        priors = [self.parameters.priors.get(name) for name in LABEL_ERRORS.values()]
-        sigmas = np.array([prior.sigma for prior in priors if isinstance(prior, Gaussian)])
-        if (
-            self.analysis
-            and self.analysis.is_clear
-            and self._as_first_fit
-            and len(sigmas) == len(priors)
-        ):
-            found.append(LabelErrorProposal(self.analysis.fit, sigmas))
+        has_errors = free.keys() >= set(LABEL_ERRORS.values())
+        if self.analysis and self.analysis.is_clear and self._as_first_fit and has_errors:
+            found.append(LabelErrorProposal(self.analysis.fit, self.model.discrepancy))
         return found
 
     def _target(self, windows: Ranges, last: Sequence[Proposal] = ()) -> Target:
@@ -114,7 +109,7 @@ class Problem:
         return (prior or self.parameters.priors[name]).proposal(*windows[name])
 
     def quick_targets(self) -> tuple[Target, Target] | None:
-        """One with shortcuts for the spectra, if any apply, and the exact one on the same points."""
+        """One with shortcuts for the spectra, if any apply, and the exact one on its points."""
         if not (self.analysis and self._as_first_fit):
             return None
         windows, shortcuts = self.analysis.narrow_windows(), {}

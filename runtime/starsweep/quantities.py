@@ -41,7 +41,7 @@ OPTIONAL = {
     "vrad_difference": Quantity("km / s", r"$\Delta v_\mathrm{rad}$"),
 }
 
-# How far each label that a spectrum sees is from the star's own: in ln Teff, and in dex.
+# The parameters for how far each label that a spectrum sees is from the star's own.
 LABEL_ERRORS = {name: f"spectrum_{name}_error" for name in ("teff", "logg", "feh", "afe")}
 
 

@@ -15,13 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR, unambiguous_band
+from starsweep.bands import unambiguous_band
 from starsweep.errors import suggestion
 from starsweep.masks import MASK_NAMES
-from starsweep.priors.distributions import Fixed, Gaussian, Prior
+from starsweep.priors.distributions import Prior
 from starsweep.priors.presets import Preset
 from starsweep.priors.tables import as_prior, as_table
-from starsweep.quantities import LABEL_ERRORS, OPTIONAL, QUANTITIES, describe
+from starsweep.quantities import OPTIONAL, QUANTITIES, describe
 from starsweep.readers.options import SpectrumOptions
 from starsweep.schema import Schema, read_toml
 
@@ -29,23 +29,17 @@ AnyPrior = Annotated[Prior, PlainValidator(as_prior), PlainSerializer(as_table)]
 
 
 class ModelError(Schema):
-    """How wrong the models may be, as Gaussian widths that the fit marginalises over.
+    """Gaussian widths that take the place of the model set's own; 0 takes the models as right.
 
     The first four set the labels that a spectrum sees apart from the star's own, which caps what
     a spectrum can claim. `tracks` frees the tracks' temperature. Temperatures are fractions.
     """
 
-    teff: NonNegativeFloat = 0.015
-    logg: NonNegativeFloat = 0.25
-    feh: NonNegativeFloat = 0.08
-    afe: NonNegativeFloat = 0.08
-    tracks: NonNegativeFloat = 0.012
-
-    def priors(self) -> dict[str, Prior]:
-        """On the parameters that stand for these errors."""
-        sigmas = {error: getattr(self, label) for label, error in LABEL_ERRORS.items()}
-        sigmas["track_error"] = self.tracks
-        return {name: Gaussian(0.0, x) if x else Fixed(0.0) for name, x in sigmas.items()}
+    teff: NonNegativeFloat | None = None
+    logg: NonNegativeFloat | None = None
+    feh: NonNegativeFloat | None = None
+    afe: NonNegativeFloat | None = None
+    tracks: NonNegativeFloat | None = None
 
 
 class Settings(Schema):
@@ -122,13 +116,6 @@ class Settings(Schema):
         return cls.parse(given, "settings")
 
     @property
-    def errors(self) -> ModelError:
-        wanted = self.preset != "mock" if self.model_error is None else self.model_error
-        if isinstance(wanted, ModelError):
-            return wanted
-        return ModelError() if wanted else ModelError(**dict.fromkeys(ModelError.model_fields, 0.0))
-
-    @property
     def degree(self) -> int | None:
         """Of the continuum's series; None if the spectrum is taken as exactly normalised."""
         if self.continuum_degree is None:
@@ -140,7 +127,3 @@ class Settings(Schema):
         if self.distance_floor is None:
             return 0.01 if self.preset in ("h3", "cluster") else 0.0
         return self.distance_floor
-
-    def floor(self, band: str) -> float:
-        """In magnitudes, to add to a band's error in quadrature."""
-        return self.floors.get(band, BANDS[band].floor if band in BANDS else UNKNOWN_BAND_FLOOR)

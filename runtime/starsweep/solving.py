@@ -1,6 +1,7 @@
 """Running a sampler on a problem, and making its result exact."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,18 +46,22 @@ def _prior_mass(target: Target, rng: np.random.Generator) -> Samples:
 
 
 def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Samples:
-    live = {"live": settings.live_points} if settings.live_points else {}
+    live: dict[str, Any] = {"live": settings.live_points} if settings.live_points else {}
     try:
         if settings.sampler == "dynesty":
             from starsweep.samplers.reference import dynesty_sample
 
             return dynesty_sample(target, target.dimensions, rng, **live)
-        return batch_sample(target, target.dimensions, rng, hint=target.hint, ess=1.6 * settings.ess, **live)
+        return batch_sample(
+            target, target.dimensions, rng, hint=target.hint, ess=1.6 * settings.ess, **live
+        )
     except NoSupportError:
         raise StarsweepError("no star that the priors allow can give these data") from None
 
 
-def _solution(target: Target, samples: Samples, settings: Settings, rng: np.random.Generator, method: str) -> Solution:
+def _solution(
+    target: Target, samples: Samples, settings: Settings, rng: np.random.Generator, method: str
+) -> Solution:
     samples = samples.thinned(int(2 * _KEPT * settings.ess), rng)
     state, _ = target.trial(samples.points)
     return Solution(state, samples, target.log_likelihood(state), method)
@@ -65,7 +70,7 @@ def _solution(target: Target, samples: Samples, settings: Settings, rng: np.rand
 def _by_shortcuts(
     problem: Problem, settings: Settings, rng: np.random.Generator
 ) -> Solution | None:
-    """Sample the quick likelihood and correct it by the exact one. None if that is not to be trusted."""
+    """Sample the quick likelihood and correct it by the exact one. None if that fails."""
     targets = problem.quick_targets()
     if targets is None:
         return None
@@ -85,7 +90,9 @@ def _by_shortcuts(
         again = batch_sample(
             exact, exact.dimensions, rng, hint=exact.hint, ess=1.2 * settings.ess, guide=corrected
         )
-        found = _solution(exact, again, settings, rng, "exact likelihood, guided by the reduced one")
+        found = _solution(
+            exact, again, settings, rng, "exact likelihood, guided by the reduced one"
+        )
     return None if problem.overflows_windows(found.state, found.samples.weights) else found
 
 

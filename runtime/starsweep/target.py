@@ -42,7 +42,7 @@ class Target:
         with np.errstate(all="ignore"):
             state, _ = self._drawn(points)
             looks = [np.log(state[name]) for name in self.model.looks]
-        return np.nan_to_num(np.reshape(looks, (-1, len(points))).T, posinf=0, neginf=0)
+        return np.where(np.isfinite(looks), looks, 0.0).reshape(-1, len(points)).T
 
     def _drawn(self, points: Array) -> tuple[State, Array]:
         """The parameters that these columns of a point give, and ln of the proposals' density."""

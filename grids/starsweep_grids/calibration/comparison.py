@@ -9,12 +9,15 @@ from starsweep.arrays import Array
 from starsweep.forward.spectra import vbroad_of
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.spectroscopy.continuum import PixelLikelihood
-from starsweep.spectroscopy.first_fit import VMIC, WIDTH, first_fit, labels_at
+from starsweep.spectroscopy.first_fit import LABELS, VMIC, WIDTH, FirstFit, first_fit, labels_at
 from starsweep.spectroscopy.noise import typical_variance
-from starsweep.spectroscopy.pixels import Pixels
+from starsweep.spectroscopy.pixels import Pixels, prepare_pixels
 from starsweep.spectroscopy.velocity_search import search_velocity
-from starsweep.star import Measurement
+from starsweep.spectrum import Spectrum
+from starsweep.wavelengths import LIGHT_SPEED
 from starsweep_grids.calibration.equations import Equations
+from starsweep_grids.calibration.pixel_errors import Residuals
+from starsweep_grids.calibration.references import Reference, known_labels
 from starsweep_grids.calibration.responses import Response
 
 _DEGREE = 11
@@ -22,32 +25,29 @@ _EDGE = 60.0  # km/s
 _LABEL_STEPS = np.array([2e-3, 0.02, 0.02, 0.02, 0.05])
 _MOTION_STEPS = np.array([0.02, 0.1])  # broadening (as `width_of`) and velocity
 _MOTION_REACH = np.array([0.1, 1.0])
-_LEAST_ERRORS = np.array([1e-3, 0.01, 0.01, 0.05, 0.3])
 # A spectrum's formal errors are several times too small, so known labels must weigh more too.
 _TRUST = 3.0
 _CORRELATION = 4.0  # pixels over which a model's error holds
 _LEAST_MODEL_ERROR = 0.003
+_SETTLINGS = 4
 _FREEDOM = 4.0  # of the residuals' Student distribution
 
 
-def known_labels(truth: dict[str, Measurement]) -> tuple[Array, Array]:
-    """ln Teff, log g, [Fe/H], [α/Fe] and microturbulence, with their errors.
-
-    Where the last two are not known, they are typical of such a star.
-    """
-    (teff, teff_error), logg, feh = (truth[name] for name in ("teff", "logg", "feh"))
-    afe = truth.get("afe", (float(np.clip(-0.4 * feh[0], 0, 0.35)), 0.3))
-    usual = 1 + 0.25 * max(4.4 - logg[0], 0) + 8e-4 * max(teff - 5800, 0)
-    rows = [(np.log(teff), teff_error / teff), logg, feh, afe, truth.get("vmic", (usual, 0.4))]
-    values, errors = np.array(rows).T
-    return values, np.maximum(errors, _LEAST_ERRORS)
+def free_fit(
+    spectra: Sequence[Spectrum], emulator: SpectrumEmulator, degree: int | None
+) -> tuple[list[Pixels], FirstFit]:
+    """The labels that a star's spectra see by themselves, and the pixels that gave them."""
+    every = [prepare_pixels(spectrum, [emulator]) for spectrum in spectra]
+    searches = [search_velocity(pixels, -1000, 1000) for pixels in every]
+    covered = [
+        p.covered(s.best - _EDGE, s.best + _EDGE) for p, s in zip(every, searches, strict=True)
+    ]
+    return covered, first_fit(covered, searches, highest_vbroad=50, degree=degree)
 
 
 class _Observation:
-    def __init__(self, pixels: Pixels) -> None:
-        search = search_velocity(pixels, -1000, 1000)
-        self.pixels = pixels.covered(search.best - _EDGE, search.best + _EDGE)
-        fit = first_fit([self.pixels], [search], highest_vbroad=50, degree=_DEGREE)
+    def __init__(self, spectrum: Spectrum, emulator: SpectrumEmulator) -> None:
+        (self.pixels,), fit = free_fit([spectrum], emulator, _DEGREE)
         self.motion = fit.point[WIDTH:].copy()
         self._spectrograph, self._likelihood = fit.spectrographs[0], fit.likelihoods[0]
 
@@ -62,6 +62,7 @@ class _Observation:
         model = self._seen(flux[None], self.motion)[:, 0]
         continuum = self._likelihood.best_continuum(model)
         residuals, noise = self.pixels.flux / continuum - model, self.pixels.noise / continuum
+        self._left = residuals, noise
         variance = np.maximum(typical_variance(residuals, noise, model), _LEAST_MODEL_ERROR**2)
         wrong = np.maximum(variance - noise**2, _LEAST_MODEL_ERROR**2)
         shared = noise**2 * self.pixels.correlation + wrong * _CORRELATION * count
@@ -75,21 +76,32 @@ class _Observation:
         gram = (columns.T.astype("f4") @ projected.astype("f4")).astype(float)
         return np.asarray((gram + gram.T) / 2)
 
+    def at_rest(self, wavelength: Array) -> tuple[Array, Array]:
+        """The latest residuals and their inverse variance, on rest-frame pixels."""
+        rest, (residuals, noise) = (
+            self.pixels.wavelength / (1 + self.motion[1] / LIGHT_SPEED),
+            self._left,
+        )
+        steps = np.diff(rest)
+        beside_gap = np.convolve(steps > 3 * np.median(steps), np.ones(8), "full")[3:-3] > 0
+        weights = np.where(beside_gap, 0, 1 / (noise**2 + _LEAST_MODEL_ERROR**2))
+        return np.interp(wavelength, rest, residuals), np.interp(wavelength, rest, weights, 0, 0)
+
 
 class Comparison:
     """One star. `emulator` gives the first velocities, and the slopes with the labels."""
 
-    def __init__(
-        self, spectra: Sequence[Pixels], truth: dict[str, Measurement], emulator: SpectrumEmulator
-    ) -> None:
-        self._emulator, self._observations = emulator, [_Observation(each) for each in spectra]
-        self._known, self._errors = known_labels(truth)
+    def __init__(self, group: Sequence[Reference], emulator: SpectrumEmulator) -> None:
+        # A cluster's stars share their errors, so its first stands for all.
+        same = [each.star for each in group if each.truth == group[0].truth]
+        self._observations = [_Observation(one, emulator) for star in same for one in star.spectra]
+        self._emulator, (self._known, self._errors) = emulator, known_labels(group[0].truth)
         self.point = self._known.copy()
 
     @property
     def labels(self) -> Array:
         """As the synthesis takes them; rounded, so that a rerun finds them in the cache."""
-        return np.r_[np.exp(self.point[0]).round(), self.point[1:].round(2)]
+        return np.append(np.exp(self.point[0]).round(), self.point[1:].round(2))
 
     def start(self, response: Response, values: Array) -> None:
         """Take a new synthesis, made at `labels` with the corrections `values`."""
@@ -123,7 +135,8 @@ class Comparison:
         self._gain = linalg.solve(own, gram[lines:-1, kept], assume_a="pos")
         reduced = gram[:lines, kept] - gram[:lines, lines:-1] @ self._gain
         matrix = reduced[:, :-1]
-        return Equations(self._parameters, matrix, reduced[:, -1] + matrix @ self._values)
+        pull = reduced[:, -1] + matrix @ self._values
+        return Equations(self._parameters, matrix, pull, self._slopes[:lines], self.point.copy())
 
     def move(self, values: Array) -> None:
         """To the labels and velocities that fit best with new corrections."""
@@ -133,3 +146,17 @@ class Comparison:
         self.point[1:] = [inside[name][0] for name in ("logg", "feh", "afe", "vmic")]
         for each, change in zip(self._observations, step[VMIC + 1 :].reshape(-1, 2), strict=True):
             each.motion = np.maximum(each.motion + change, [0, -np.inf])
+
+    def residuals(self) -> Residuals:
+        """From the emulator, at labels that are held near the known ones."""
+        nothing, wavelength = np.empty(0), self._emulator.wavelength
+        for _ in range(_SETTLINGS):
+            flux = self._emulator.flux(dict(zip(LABELS, self.labels[:, None], strict=True)))[0]
+            self.start(Response(flux, np.empty((0, len(flux))), nothing.astype(int)), nothing)
+            self.equations(nothing)
+            self.move(nothing)
+        values, weights = np.stack(
+            [each.at_rest(wavelength) for each in self._observations], axis=1
+        )
+        total = weights.sum(axis=0) + 1e-9
+        return Residuals(1 - flux, np.sum(values * weights, axis=0) / total, 1 / total)

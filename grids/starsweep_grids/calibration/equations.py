@@ -19,11 +19,16 @@ _REWEIGHTINGS = 5
 
 
 class Equations(NamedTuple):
-    """One group's χ² = xᵀ `matrix` x − 2 `pull` · x, where x is the `parameters`' corrections."""
+    """One group's χ² = xᵀ `matrix` x − 2 `pull` · x, where x is the `parameters`' corrections.
+
+    `slopes` (parameters, pixels) is the change in its flux for a dex of each, at `labels`.
+    """
 
     parameters: Indices
     matrix: Array
     pull: Array
+    slopes: Array
+    labels: Array
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.models.model_set import ModelSet
 from starsweep.progress import track
-from starsweep.spectroscopy.first_fit import labels_at
-from starsweep.spectroscopy.pixels import prepare_pixels
 from starsweep_grids import spectra
-from starsweep_grids.calibration.comparison import Comparison, known_labels
+from starsweep_grids.calibration.comparison import Comparison
 from starsweep_grids.calibration.equations import System
-from starsweep_grids.calibration.references import Reference
+from starsweep_grids.calibration.references import Reference, spectral_groups
 from starsweep_grids.calibration.responses import find_transitions, line_response, with_values
 from starsweep_grids.corrections import Correction, corrected
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
@@ -39,37 +38,6 @@ def matching_emulator(recipe: SpectrumRecipe, models: ModelSet) -> SpectrumEmula
     )
 
 
-def spectral_references(
-    references: Sequence[Reference], emulator: SpectrumEmulator
-) -> list[Reference]:
-    """Those with a spectrum, and with known labels that the emulator covers."""
-    kept = []
-    for each in references:
-        if each.star.spectra and each.truth.keys() >= {"teff", "logg", "feh"}:
-            if emulator.card.domain.contains(labels_at(known_labels(each.truth)[0][None]))[0]:
-                kept.append(each)
-            else:
-                print(f"Left out {each.star.name}: outside the models", file=sys.stderr)
-    if not kept:
-        raise StarsweepError("no reference has a spectrum with known teff, logg and feh")
-    return kept
-
-
-def _comparisons(
-    references: Sequence[Reference], emulator: SpectrumEmulator
-) -> dict[str, Comparison]:
-    groups: dict[str, list[Reference]] = {}
-    for each in spectral_references(references, emulator):
-        groups.setdefault(each.group, []).append(each)
-    found = {}
-    for name, members in groups.items():
-        # A cluster's stars share their errors, so its first stands for all.
-        same = [each for each in members if each.truth == members[0].truth]
-        pixels = [prepare_pixels(one, [emulator]) for each in same for one in each.star.spectra]
-        found[name] = Comparison(pixels, members[0].truth, emulator)
-    return found
-
-
 def calibrate_lines(
     recipe: SpectrumRecipe,
     references: Sequence[Reference],
@@ -79,10 +47,15 @@ def calibrate_lines(
     workers: int,
 ) -> tuple[list[Correction], System]:
     """The corrections to the published lines, and the equations whose solution they are."""
-    stars = _comparisons(references, matching_emulator(recipe, models))
+    emulator = matching_emulator(recipe, models)
+    groups = spectral_groups(references, emulator)
+    if not groups:
+        raise StarsweepError("no reference has a spectrum with known teff, logg and feh")
+    stars = {name: Comparison(group, emulator) for name, group in groups.items()}
     published = spectra.uncorrected_lines(recipe)
     transitions = find_transitions(published)
-    values = best = np.zeros(2 * len(transitions))
+    values: Array = np.zeros(2 * len(transitions))
+    best = values
     system = System({}, len(values))
     with spectra.synthesis_pool(workers) as pool:
         for number in range(1, rounds + 1):
@@ -94,8 +67,8 @@ def calibrate_lines(
             for star, response in zip(stars.values(), progress, strict=True):
                 star.start(response, start)
             for _ in range(_REFITS):
-                groups = {name: star.equations(values) for name, star in stars.items()}
-                system = System(groups, len(values))
+                equations = {name: star.equations(values) for name, star in stars.items()}
+                system = System(equations, len(values))
                 best = system.solve()
                 values = np.clip(best, start - _LONGEST_STEP, start + _LONGEST_STEP)
                 for star in stars.values():

@@ -22,13 +22,11 @@ def demo(
 
     from starsweep.cli.report import report
     from starsweep.fitting import fit
-    from starsweep.forward.stars import TrackStar
     from starsweep.mocks.observing import Telescope
-    from starsweep.mocks.sample import truth_of
-    from starsweep.models.model_set import load_models
+    from starsweep.mocks.sample import track_star, truth_of
 
     if out:
         require_folder(out)
-    telescope = Telescope(TrackStar(load_models()), snr=50)
+    telescope = Telescope(track_star(), snr=50)
     star, state = telescope.observe(_STAR | _SEEN, np.random.default_rng(0), "A simulated star")
     report(fit(star), out, plots=True, truth=truth_of(state))

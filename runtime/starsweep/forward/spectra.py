@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft, sparse, special
 
 from starsweep.arrays import Array
-from starsweep.forward.stars import StarModel, atmosphere
+from starsweep.forward.stars import StarModel
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import State
@@ -30,11 +30,11 @@ _PHASE_BLOCK = 64
 
 def width_of(vbroad: Array | float) -> Array:
     """A measure of broadening in which spectra change at an even pace, down to zero."""
-    return 0.5 * np.log1p(np.square(np.divide(vbroad, _LINE_WIDTH)))
+    return np.asarray(0.5 * np.log1p(np.square(np.divide(vbroad, _LINE_WIDTH))))
 
 
 def vbroad_of(width: Array | float) -> Array:
-    return _LINE_WIDTH * np.sqrt(np.expm1(2 * np.maximum(width, 0)))
+    return np.asarray(_LINE_WIDTH * np.sqrt(np.expm1(2 * np.maximum(width, 0))))
 
 
 def _rotation_transfer(x: Array) -> Array:
@@ -75,7 +75,7 @@ class FourierBasis:
         result -= lower
         result *= (position - below).astype(np.float32)[:, None]
         result += lower
-        return result
+        return np.asarray(result)
 
     def doppler(self, vrad: Array) -> Modes:
         """Phase factors (n, modes) for λ → λ (1 + v/c), each a product of a coarse and a fine."""
@@ -170,9 +170,7 @@ class Spectrograph:
 
 def spectrum_labels(state: State, suffix: str = "") -> dict[str, Array]:
     """The labels that a spectrum sees, which the models' errors set apart from the star's."""
-    own = atmosphere(state, suffix)
-    seen = {name: own[name] + state[error] for name, error in LABEL_ERRORS.items()}
-    seen["teff"] = own["teff"] * np.exp(state[LABEL_ERRORS["teff"]])
+    seen = dict(zip(LABEL_ERRORS, state["seen_labels" + suffix].T, strict=True))
     return seen | {"vmic": state["vmic"]}
 
 

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from starsweep.arrays import Array
+from starsweep.forward.discrepancy import Discrepancy
 from starsweep.models.model_set import ModelSet
+from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import Rule, State
 
 SECONDARY = "_secondary"
@@ -39,11 +41,14 @@ class StarModel(ABC):
     suffixes: tuple[str, ...] = ("",)  # of each shining component's quantities
     looks: tuple[str, ...] = ()  # what the data see, of all that the sampled quantities give
 
-    def __init__(self, models: ModelSet) -> None:
-        self.models = models
+    def __init__(self, models: ModelSet, discrepancy: Discrepancy) -> None:
+        self.models, self.discrepancy = models, discrepancy
+        self._offsets = np.array([*map(discrepancy.offset, models.manifest.photometry.bands)], "f4")
         self.rules = _DERIVED | {"absolute_magnitudes": self._total_magnitudes}
         for suffix in self.suffixes:
             self.rules["own_magnitudes" + suffix] = partial(self._own_magnitudes, suffix=suffix)
+            self.rules["error_moments" + suffix] = partial(self._error_moments, suffix=suffix)
+            self.rules["seen_labels" + suffix] = partial(self._seen_labels, suffix=suffix)
 
     @property
     @abstractmethod
@@ -60,11 +65,25 @@ class StarModel(ABC):
     def photometry_labels(self, state: State, suffix: str) -> dict[str, Array]:
         return atmosphere(state, suffix) | {"av": state["av"], "rv": state["rv"]}
 
+    def _error_moments(self, state: State, suffix: str) -> Array:
+        """The mean and σ of the errors in the labels that a spectrum sees, shape (n, 2, 4)."""
+        own = (state[name + suffix] for name in ("teff", "logg", "feh"))
+        return np.array(self.discrepancy.moments(*own))[:, :-1].transpose(2, 0, 1)
+
+    def _seen_labels(self, state: State, suffix: str) -> Array:
+        """Teff, log g, [Fe/H] and [α/Fe] as a spectrum sees them, shape (n, 4)."""
+        mean, sigma = state["error_moments" + suffix].transpose(1, 2, 0)
+        seen = mean + sigma * (self.discrepancy.root @ [state[n] for n in LABEL_ERRORS.values()])
+        teff, *others = atmosphere(state, suffix).values()
+        seen[0] = teff * np.exp(seen[0])
+        seen[1:] += others
+        return np.asarray(seen.T)
+
     def _own_magnitudes(self, state: State, suffix: str) -> Array:
         """At 10 pc but behind the dust, shape (n, the models' bands)."""
         bolometric = SUN_BOLOMETRIC - 2.5 * np.log10(state["luminosity" + suffix])
         corrections = self.models.photometry.corrections(self.photometry_labels(state, suffix))
-        return np.asarray(bolometric[:, None].astype(np.float32) - corrections)
+        return np.asarray(bolometric[:, None].astype(np.float32) - corrections + self._offsets)
 
     def _total_magnitudes(self, state: State) -> Array:
         total, *others = (state["own_magnitudes" + suffix] for suffix in self.suffixes)
@@ -76,8 +95,8 @@ class StarModel(ABC):
 class FreeStar(StarModel):
     """An atmosphere and a radius, with no tracks."""
 
-    def __init__(self, models: ModelSet) -> None:
-        super().__init__(models)
+    def __init__(self, models: ModelSet, discrepancy: Discrepancy) -> None:
+        super().__init__(models, discrepancy)
         self.rules["mass"] = lambda s: 10 ** (s["logg"] - SUN_LOGG) * s["radius"] ** 2
         self.rules["luminosity"] = lambda s: (s["radius"] * (s["teff"] / SUN_TEFF) ** 2) ** 2
 
@@ -88,12 +107,12 @@ class FreeStar(StarModel):
 
 
 class TrackStar(StarModel):
-    """A star on the tracks, whose ln Teff is off by `track_error` at the same luminosity."""
+    """A star on the tracks, whose Teff may be off theirs at the same luminosity."""
 
     looks: tuple[str, ...] = ("teff", "luminosity")
 
-    def __init__(self, models: ModelSet) -> None:
-        super().__init__(models)
+    def __init__(self, models: ModelSet, discrepancy: Discrepancy) -> None:
+        super().__init__(models, discrepancy)
         for suffix in self.suffixes:
             for name in _ON_TRACKS:
                 self.rules[name + suffix] = partial(self._evolve, name=name, suffix=suffix)
@@ -113,10 +132,15 @@ class TrackStar(StarModel):
             state["feh_initial"],
             state["afe_initial"],
         )
-        found["teff"] = np.exp(np.log(10) * found["log_teff"] + state["track_error"])
+        teff = np.exp(np.log(10) * found["log_teff"])
         found["luminosity"] = np.exp(np.log(10) * found["log_luminosity"])
+        logg = SUN_LOGG + np.log10(
+            found["mass"] / found["luminosity"] * np.square(teff**2 / SUN_TEFF**2)
+        )
+        mean, sigma = self.discrepancy.moments(teff, logg, found["feh"])
+        shift = mean[-1] + sigma[-1] * state["track_error"]
+        found["teff"], found["logg"] = teff * np.exp(shift), logg + 4 / np.log(10) * shift
         found["radius"] = np.sqrt(found["luminosity"]) * (SUN_TEFF / found["teff"]) ** 2
-        found["logg"] = SUN_LOGG + np.log10(found["mass"] / found["radius"] ** 2)
         state.update({key + suffix: found[key] for key in _ON_TRACKS})
         return found[name]
 
@@ -131,9 +155,9 @@ class BinaryStar(TrackStar):
     suffixes = ("", SECONDARY)
     looks = (*TrackStar.looks, "luminosity" + SECONDARY)
 
-    def __init__(self, models: ModelSet, tags: Iterable[str]) -> None:
+    def __init__(self, models: ModelSet, discrepancy: Discrepancy, tags: Iterable[str]) -> None:
         """`tags` end the names of each spectrum's velocities."""
-        super().__init__(models)
+        super().__init__(models, discrepancy)
         for tag in tags:
             self.rules["vrad" + tag + SECONDARY] = partial(_secondary_velocity, tag=tag)
         self.rules["mass_initial" + SECONDARY] = lambda s: s["mass_ratio"] * s["mass_initial"]

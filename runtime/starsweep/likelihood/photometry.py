@@ -33,11 +33,12 @@ class PhotometryTerm(Term):
         """Shape (n,). Its inverse variance is `modulus_weight`."""
         return np.asarray(self._moduli(state) @ self._weights / self.modulus_weight)
 
-    def _residuals(self, state: State) -> Array:
+    def residuals(self, state: State) -> Array:
+        """Observed less modelled, shape (n, bands)."""
         return self._moduli(state) - state["distance_modulus"][:, None]
 
     def _chi_square(self, state: State) -> Array:
-        return np.asarray(np.square(self._residuals(state)) @ self._weights)
+        return np.asarray(np.square(self.residuals(state)) @ self._weights)
 
     def log_likelihood(self, state: State) -> Array:
         return self._log_norm - 0.5 * self._chi_square(state)
@@ -57,5 +58,5 @@ class PhotometryTerm(Term):
             "zero_point": np.array([card.zero_point for card in cards]),
             "magnitude": self.magnitude,
             "error": self.error,
-            "model": self.magnitude - self._residuals(best)[0],
+            "model": self.magnitude - self.residuals(best)[0],
         }

@@ -11,7 +11,6 @@ from starsweep.errors import StarsweepError
 from starsweep.forward.spectra import Spectrograph, components, spectrum_labels
 from starsweep.forward.stars import StarModel
 from starsweep.models.emulators import SpectrumEmulator
-from starsweep.settings import Settings
 from starsweep.spectrum import Spectrum
 from starsweep.star import Star
 from starsweep.state import State
@@ -47,7 +46,7 @@ class Telescope:
 
     @cached_property
     def emulator(self) -> SpectrumEmulator | None:
-        return next(iter(self.model.models.spectra.values())) if self.snr else None
+        return self.model.discrepancy.emulators[0] if self.snr else None
 
     @cached_property
     def bands(self) -> list[str]:
@@ -72,7 +71,7 @@ class Telescope:
         """
         columns = [self.model.models.photometry.bands.index(band) for band in self.bands]
         magnitudes = stars["absolute_magnitudes"][:, columns] + stars["distance_modulus"][:, None]
-        floor, parallax = Settings().floor, stars["parallax"]
+        floor, parallax = self.model.discrepancy.floor, stars["parallax"]
         if rng:
             scatter = [np.hypot(BAND_ERRORS[band], floor(band)) for band in self.bands]
             magnitudes = rng.normal(magnitudes, scatter)
@@ -106,8 +105,8 @@ class Telescope:
     def observe(
         self, values: Mapping[str, float], rng: np.random.Generator | None, name: str = "mock"
     ) -> "tuple[Star, State]":
-        """The data and state of a star with these parameters, on which the models are right."""
-        usual = {"rv": 3.1, **dict.fromkeys(Settings().errors.priors(), 0.0)}
+        """The data and state of a star with these parameters, and the models' mean errors."""
+        usual = {"rv": 3.1, **dict.fromkeys(self.model.discrepancy.priors(), 0.0)}
         state = self.model.state({key: np.array([x]) for key, x in {**usual, **values}.items()})
         for suffix in self.model.suffixes:
             labels = self.model.photometry_labels(state, suffix)

@@ -6,10 +6,10 @@ from starsweep.arrays import Array
 from starsweep.forward.spectra import spectrum_labels
 from starsweep.forward.stars import TrackStar
 from starsweep.models.emulators import SpectrumEmulator
-from starsweep.priors.distributions import Distribution, Fixed, Uniform
+from starsweep.priors.distributions import Distribution, Fixed, Prior, Uniform
 from starsweep.priors.dust import TypicalDust
 from starsweep.priors.presets import preset_priors
-from starsweep.settings import Settings
+from starsweep.priors.stellar import TypicalAlpha
 from starsweep.state import State
 
 
@@ -18,17 +18,16 @@ def draw_stars(
 ) -> State:
     """Those of `trials` stars that are alive and inside the models, `emulator` included."""
     tracks, dust = model.models.tracks, model.models.manifest.photometry.domain
-    ranges = {name: tracks.ranges[name] for name in ("feh_initial", "afe_initial")}
-    ranges |= {"vmic": emulator.card.domain.ranges["vmic"]} if emulator else {}
-    priors = preset_priors("default", has_coordinates=False) | Settings().errors.priors()
-    priors |= {name: Uniform(*ends) for name, ends in ranges.items()}
+    priors: dict[str, Prior] = {"feh_initial": Uniform(*tracks.ranges["feh_initial"])}
+    priors |= {"vmic": Uniform(*emulator.card.domain.ranges["vmic"])} if emulator else {}
+    priors |= preset_priors("default", has_coordinates=False) | model.discrepancy.priors()
     del priors["radius"], priors["mass_ratio"]
     values: dict[str, Array] = {}
     for name, prior in priors.items():
         if isinstance(prior, Fixed):
             values[name] = np.full(trials, prior.value)
-        elif isinstance(prior, TypicalDust):
-            values[name] = prior.quantile(rng.random(trials), values["distance"])
+        elif isinstance(prior, TypicalDust | TypicalAlpha):
+            values[name] = prior.quantile(rng.random(trials), values)
         else:
             assert isinstance(prior, Distribution)
             values[name] = prior.quantile(rng.random(trials))

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from starsweep.arrays import Mask
 from starsweep.errors import StarsweepError
+from starsweep.forward.discrepancy import choose_discrepancy
 from starsweep.forward.stars import TrackStar
 from starsweep.mocks.observing import Telescope
 from starsweep.mocks.population import draw_stars
 from starsweep.models.model_set import ModelSet, load_models
 from starsweep.quantities import QUANTITIES
+from starsweep.settings import Settings
 from starsweep.star import Star
 from starsweep.state import State
 
@@ -27,6 +29,12 @@ _EVOLVED_SHARE = 1 / 3
 class Mock(NamedTuple):
     star: Star
     truth: dict[str, float]
+
+
+def track_star(models: ModelSet | str | Path | None = None, **settings: Any) -> TrackStar:
+    """The star that a fit with these settings assumes."""
+    loaded = load_models(models)
+    return TrackStar(loaded, choose_discrepancy(loaded, Settings(**settings)))
 
 
 def truth_of(state: State) -> dict[str, float]:
@@ -67,7 +75,7 @@ def mock(
     """Stars from the default prior, a third of them evolved. `snr` 0 gives them no spectra."""
     if not 1 <= count <= MOST_MOCKS:
         raise StarsweepError(f"the number of mocks must be from 1 to {MOST_MOCKS:,}, not {count}")
-    telescope = Telescope(TrackStar(load_models(models)), snr)
+    telescope = Telescope(track_star(models), snr)
     choices, noise, *draws = np.random.default_rng(seed).spawn(4)
     streams = [_stream(telescope, bool(kind), rng) for kind, rng in enumerate(draws)]
     share = _luminous_share(telescope)

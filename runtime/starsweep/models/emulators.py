@@ -1,13 +1,15 @@
 """The ONNX emulators. They do not check their domain: callers must, with `card.domain`."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnxruntime
 
 from starsweep.arrays import Array
+from starsweep.models.calibration import PixelError
 from starsweep.models.manifest import EmulatorCard, PhotometryCard, SpectrumCard
 
 Labels = Mapping[str, Array]
@@ -30,6 +32,8 @@ def _feed(card: EmulatorCard, labels: Labels) -> dict[str, Array]:
 class SpectrumEmulator:
     """Normalised flux as coefficients (n, k) of `basis` (k, pixels) on `wavelength` (Å)."""
 
+    error_shape: Array | None = None  # (pixels,): the relative variance of its errors
+
     def __init__(self, card: SpectrumCard, folder: Path) -> None:
         self.card = card
         self._network = open_graph(card.coefficient_file.verified_path(folder))
@@ -38,6 +42,13 @@ class SpectrumEmulator:
         self.basis: Array
         self.wavelength: Array
         self.basis, self.wavelength = whole.run(["basis", "wavelength"], _feed(card, centre))
+
+    def corrected(self, error: PixelError) -> Self:
+        """With its mean error on real stars taken out, and knowing the shape of the rest."""
+        other = copy.copy(self)
+        other.basis = (self.basis + error.mixing @ error.templates).astype(self.basis.dtype)
+        other.error_shape = error.variance
+        return other
 
     def coefficients(self, labels: Labels) -> Array:
         return np.asarray(self._network.run(None, _feed(self.card, labels))[0])

@@ -99,6 +99,7 @@ class Manifest(Schema):
     spectra: dict[str, SpectrumCard]
     photometry: PhotometryCard
     tracks: Card
+    calibration: StoredFile | None = None
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -1,9 +1,12 @@
 """A folder of emulators and tracks, each loaded when it is first used."""
 
+import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Self
 
 import starsweep_checkpoints
+from starsweep.models.calibration import Calibration
 from starsweep.models.emulators import PhotometryEmulator, SpectrumEmulator
 from starsweep.models.manifest import Manifest
 from starsweep.models.tracks import Tracks
@@ -31,11 +34,33 @@ class ModelSet:
     def tracks(self) -> Tracks:
         return Tracks.load(self.manifest.tracks.file.verified_path(self.folder))
 
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Its errors on real stars; a cautious guess if they have not been measured."""
+        file = self.manifest.calibration
+        return Calibration.load(file.verified_path(self.folder)) if file else Calibration()
+
+    @cached_property
+    def calibrated_spectra(self) -> list[SpectrumEmulator]:
+        errors = self.calibration.pixels
+        return [
+            emulator.corrected(errors[name]) if name in errors else emulator
+            for name, emulator in self.spectra.items()
+        ]
+
+    def with_calibration(self, calibration: Calibration) -> Self:
+        """The same models under another calibration, in memory only."""
+        other = copy.copy(self)
+        vars(other).pop("calibrated_spectra", None)
+        other.calibration = calibration
+        return other
+
     @property
     def hashes(self) -> dict[str, str]:
         """SHA-256 by file name, which says exactly what a result was fitted with."""
         cards = (*self.manifest.spectra.values(), self.manifest.photometry, self.manifest.tracks)
-        return {card.file.name: card.file.sha256 for card in cards}
+        files = [*(card.file for card in cards), *filter(None, [self.manifest.calibration])]
+        return {file.name: file.sha256 for file in files}
 
 
 @lru_cache(maxsize=4)

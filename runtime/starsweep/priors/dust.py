@@ -29,14 +29,14 @@ _DISTANCES = np.geomspace(10, 60_000, 120)  # pc
 class TypicalDust(Bounded):
     """Little dust near the Sun and more beyond, with a tail that allows any cloud.
 
-    The density is ∝ (s + Av)⁻³, where s grows from 0.02 by 0.7 mag a kpc, up to 1.5 kpc.
+    The density is ∝ (s + Av)⁻³, where s grows from 0.005 by 0.7 mag a kpc, up to 1.5 kpc.
     """
 
     low: float = 0.0
     high: float = 10.0
 
     def _terms(self, distance: Array) -> tuple[Array, Array, Array]:
-        scale = 0.02 + 0.7e-3 * np.minimum(distance, 1500)
+        scale = 0.005 + 0.7e-3 * np.minimum(distance, 1500)
         first = 1 / np.square(scale + self.low)
         return scale, first, first - 1 / np.square(scale + self.high)
 
@@ -44,8 +44,8 @@ class TypicalDust(Bounded):
         scale, _, span = self._terms(star["distance"])
         return np.asarray(np.log(2 / span) - 3 * np.log(scale + x))
 
-    def quantile(self, share: Array, distance: Array) -> Array:
-        scale, first, span = self._terms(distance)
+    def quantile(self, share: Array, star: Values) -> Array:
+        scale, first, span = self._terms(star["distance"])
         return np.asarray((first - share * span) ** -0.5 - scale)
 
     def proposal(self, low: float, high: float) -> Distribution:

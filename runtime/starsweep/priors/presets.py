@@ -5,7 +5,7 @@ from typing import Literal
 from starsweep.priors.distributions import Cauchy, Fixed, Gaussian, LogUniform, Prior, Uniform
 from starsweep.priors.dust import DustMap, TypicalDust
 from starsweep.priors.galaxy import FARTHEST, OLDEST, YOUNGEST, Galaxy
-from starsweep.priors.stellar import Kroupa, SlowRotation
+from starsweep.priors.stellar import Kroupa, SlowRotation, TypicalAlpha
 
 Preset = Literal["default", "h3", "cluster", "mock"]
 
@@ -35,4 +35,5 @@ _PAPER: dict[Preset, dict[str, Prior]] = {
 def preset_priors(preset: Preset, *, has_coordinates: bool) -> dict[str, Prior]:
     if preset != "default":
         return _DEFAULT | {"vbroad": SlowRotation()} | _PAPER[preset]
-    return _DEFAULT | ({"distance": Galaxy(), "age": Galaxy()} if has_coordinates else {})
+    galaxy: dict[str, Prior] = {"distance": Galaxy(), "age": Galaxy()} if has_coordinates else {}
+    return _DEFAULT | {"afe_initial": TypicalAlpha()} | galaxy

@@ -61,4 +61,29 @@ class SlowRotation(Bounded):
         return np.asarray(-np.logaddexp(0, x - knees[kind]) - np.log(areas)[kind])
 
 
+@dataclass(frozen=True)
+class TypicalAlpha(Bounded):
+    """[α/Fe] near the Galaxy's sequence, with tails that allow any star.
+
+    A Cauchy peak at 0.02 ± 0.05 for [Fe/H] ≥ 0 moves evenly to 0.32 ± 0.1 at −1 and below.
+    """
+
+    low: float = -0.2
+    high: float = 0.6
+
+    def _terms(self, star: Values) -> tuple[Array, Array, Array, Array]:
+        poor = np.clip(-star["feh_initial" if "feh_initial" in star else "feh"], 0, 1)
+        centre, scale = 0.02 + 0.3 * poor, 0.05 + 0.05 * poor
+        first, last = (np.arctan((end - centre) / scale) for end in self.support)
+        return centre, scale, first, last - first
+
+    def _log_density(self, x: Array, star: Values) -> Array:
+        centre, scale, _, span = self._terms(star)
+        return np.asarray(-np.log((scale + np.square(x - centre) / scale) * span))
+
+    def quantile(self, share: Array, star: Values) -> Array:
+        centre, scale, first, span = self._terms(star)
+        return np.asarray(centre + scale * np.tan(first + share * span))
+
+
 VELOCITY_DIFFERENCE = Cauchy(0.0, 20.0, -300.0, 300.0)  # km/s, between the stars of a binary

@@ -20,7 +20,7 @@ from starsweep.priors.distributions import (
 )
 from starsweep.priors.dust import DustMap, TypicalDust
 from starsweep.priors.galaxy import Galaxy
-from starsweep.priors.stellar import Kroupa, SlowRotation
+from starsweep.priors.stellar import Kroupa, SlowRotation, TypicalAlpha
 
 KINDS: dict[str, Any] = {
     "fixed": Fixed,
@@ -33,6 +33,7 @@ KINDS: dict[str, Any] = {
     "kroupa": Kroupa,
     "slow_rotation": SlowRotation,
     "galaxy": Galaxy,
+    "typical_alpha": TypicalAlpha,
     "typical_dust": TypicalDust,
     "dust_map": DustMap,
 }

@@ -33,7 +33,8 @@ _BLOCK = 256  # stars
 class FaintLines:
     """`plausible` (n, k) are coefficients that might fit, and `vrad` (km/s) is the best velocity.
 
-    `score` is the χ² that the lines gain there. `spread` holds the velocities that are possible; None if `vrad` is fixed.
+    `score` is the χ² that the lines gain there. `spread` holds the velocities that are possible;
+    None if `vrad` is fixed.
     """
 
     def __init__(
@@ -114,7 +115,9 @@ class FaintLines:
             rows = order[start : start + _BLOCK]
             odds = np.empty((len(rows), self._match.shape[2]), dtype=np.float32)
             ends = np.searchsorted(width[rows], np.arange(_WIDTHS)).tolist()
-            for power, match, (first, last) in zip(self._power, self._match, pairwise(ends), strict=True):
+            for power, match, (first, last) in zip(
+                self._power, self._match, pairwise(ends), strict=True
+            ):
                 if last > first:
                     some = terms[rows[first:last]]
                     some[:, -1] = np.vecdot(some[:, :-1] @ power, some[:, : amounts.shape[1]])
@@ -139,6 +142,8 @@ class FaintLines:
             wanted = share[rows] * below[:, -1]
             cell = np.minimum((below < wanted[:, None]).sum(axis=1), odds.shape[1] - 1)
             density[rows] = odds[each, cell] / below[:, -1] * odds.shape[1]
-            share[rows] = (cell + 1 - (below[each, cell] - wanted) / odds[each, cell]) / odds.shape[1]
+            share[rows] = (cell + 1 - (below[each, cell] - wanted) / odds[each, cell]) / odds.shape[
+                1
+            ]
         state[self.names[0]] = vrad = self._spread.quantile(share.clip(1e-12, 1 - 1e-12))
         return np.asarray(np.log(density) + self._spread.log_density(vrad, state))

@@ -49,7 +49,7 @@ class _Problem:
         ranges = np.array([[p.emulator.card.domain.ranges[n] for n in LABELS] for p in spectra])
         shared = np.column_stack([ranges[..., 0].max(axis=0), ranges[..., 1].min(axis=0)])
         shared[0] = np.log(shared[0])
-        self.low, self.high = np.vstack([shared, [0, width_of(vbroad + 1)], *windows]).T
+        self.low, self.high = np.array([*shared, (0, width_of(vbroad + 1)), *windows]).T
         self.steps = np.append(_STEPS, [_STEPS[-1]] * (len(spectra) - 1))
 
     def model(self, index: int, points: Array) -> Array:
@@ -115,7 +115,7 @@ def first_fit(
         for index, pixels in enumerate(spectra):
             model = problem.model(index, point[None])[:, 0]
             continuum = likelihoods[index].best_continuum(model)
-            sigma = pixel_sigma(pixels, model, continuum)
+            sigma = pixel_sigma(pixels, model, continuum, point[VELOCITIES + index])
             likelihoods[index] = PixelLikelihood(pixels, sigma, continuum, degree)
     jacobian = problem.jacobian(point, likelihoods)
     # The outline is a wall on one side, not knowledge of log g.

@@ -3,32 +3,38 @@
 import numpy as np
 
 from starsweep.arrays import Array
+from starsweep.forward.discrepancy import Discrepancy
 from starsweep.forward.spectra import width_of
 from starsweep.proposals import heavy_tailed
 from starsweep.quantities import LABEL_ERRORS
-from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit
+from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit, labels_at
 from starsweep.state import State
 
 _CAUTION = 1.5  # on the first fit's covariance
 
 
 class LabelErrorProposal:
-    """The errors' Gaussian priors, of widths `sigmas` (4,), times the first fit's Gaussian."""
+    """The errors' Gaussian prior, times the first fit's Gaussian."""
 
     names = tuple(LABEL_ERRORS.values())
 
-    def __init__(self, fit: FirstFit, sigmas: Array) -> None:
-        self._best = fit.point[:VELOCITIES, None]
+    def __init__(self, fit: FirstFit, discrepancy: Discrepancy) -> None:
+        self._best, labels = fit.point[:VELOCITIES, None], labels_at(fit.point[None])
+        sigma = discrepancy.moments(labels["teff"], labels["logg"], labels["feh"])[1][:VMIC]
+        self._whitener = np.linalg.inv(discrepancy.root)
+        prior = (self._whitener / sigma.T).T @ (self._whitener / sigma.T)
         precision = np.linalg.inv(_CAUTION * fit.covariance[:VELOCITIES, :VELOCITIES])
-        covariance = np.linalg.inv(precision[:VMIC, :VMIC] + np.diag(sigmas**-2))
+        covariance = np.linalg.inv(precision[:VMIC, :VMIC] + prior)
         self._gain = covariance @ precision[:VMIC]
         self._root = np.linalg.cholesky(covariance)
-        self._log_volume = np.log(np.diag(self._root)).sum()
+        self._log_volume = np.log(np.diag(self._root) * np.diag(self._whitener)).sum()
 
     def draw(self, normal: Array, state: State) -> Array:
         own = [state[name] for name in ("logg", "feh", "afe", "vmic")]
         point = np.array([np.log(state["teff"]), *own, width_of(state["vbroad"])])
+        mean, sigma = state["error_moments"].transpose(1, 2, 0)
+        point[:VMIC] += mean
         offsets, log_density = heavy_tailed(normal)
         errors = self._gain @ (self._best - point) + self._root @ offsets
-        state.update(zip(self.names, errors, strict=True))
-        return np.asarray(log_density.sum(axis=0) - self._log_volume)
+        state.update(zip(self.names, self._whitener @ (errors / sigma), strict=True))
+        return np.asarray(log_density.sum(axis=0) + np.log(sigma.prod(axis=0)) - self._log_volume)

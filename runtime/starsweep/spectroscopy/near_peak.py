@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from starsweep.arrays import Array
-from starsweep.forward.spectra import spectrum_labels, vbroad_of, width_of
+from starsweep.forward.spectra import Modes, spectrum_labels, vbroad_of, width_of
 from starsweep.likelihood.spectrum import SpectrumTerm
 from starsweep.state import State
 
@@ -33,7 +33,8 @@ def main_directions(gram: Array, differences: Array, count: int) -> tuple[Array,
 class _Axis:
     """Chebyshev nodes between two limits, and the weights that interpolate from them."""
 
-    def __init__(self, low: float, high: float, scale: float) -> None:
+    def __init__(self, ends: Array, scale: float) -> None:
+        low, high = ends
         self._count = 1 if high == low else min(4 + round((high - low) / scale), 12)
         self._middle, self._half = (low + high) / 2, max(high - low, 1e-9) / 2
         unit = chebyshev.chebpts1(self._count)
@@ -43,11 +44,11 @@ class _Axis:
     def series(self, x: Array) -> Array:
         """Shape (n, nodes)."""
         angle = np.arccos(np.clip((x - self._middle) / self._half, -1, 1)).astype(np.float32)
-        return np.cos(angle[:, None] * np.arange(self._count, dtype=np.float32))
+        return np.asarray(np.cos(angle[:, None] * np.arange(self._count, dtype=np.float32)))
 
 
 class NearPeak:
-    """`plausible` (n, k) are coefficients that might fit, the best first. Velocities are in km/s."""
+    """`plausible` (n, k) are coefficients that might fit, the best first. Velocities: km/s."""
 
     def __init__(
         self,
@@ -60,8 +61,8 @@ class NearPeak:
     ) -> None:
         self._term, self._centre = term, plausible[0]
         line_width = np.hypot(np.median(term.pixels.sigma), 0.5 * vbroad[0] + 2)
-        self._vrad = _Axis(*vrad, scale=line_width)
-        self._width = _Axis(*width_of(np.array(vbroad)), scale=0.6)
+        self._vrad = _Axis(np.array(vrad), scale=line_width)
+        self._width = _Axis(width_of(np.array(vbroad)), scale=0.6)
 
         whole = self._gram(self._modes(np.eye(len(self._centre))), *best)
         directions, reduce = main_directions(whole[1:, 1:], plausible - self._centre, _DIRECTIONS)
@@ -78,10 +79,10 @@ class NearPeak:
         self._peak = term.likelihood.log_norm - 0.5 * whole[0, 0]
         self._slope, self._curvature = 2 * whole[0, 1:], whole[1:, 1:]
 
-    def _modes(self, directions: Array) -> Array:
+    def _modes(self, directions: Array) -> Modes:
         return self._term.spectrograph.rest_modes(np.vstack([self._centre, directions]))
 
-    def _gram(self, modes: Array, vrad: float, vbroad: float) -> Array:
+    def _gram(self, modes: Modes, vrad: float, vbroad: float | Array) -> Array:
         """χ² + ln det as a quadratic form in 1 and the amounts of each direction."""
         spectrograph, likelihood = self._term.spectrograph, self._term.likelihood
         transfer = spectrograph.transfer(np.array([vrad]), np.array([vbroad]))
@@ -91,7 +92,7 @@ class NearPeak:
         projected, log_det = likelihood.project(residuals, models[:, 0])
         gram = residuals.T @ projected
         gram[0, 0] += log_det
-        return gram
+        return np.asarray(gram)
 
     def __call__(self, state: State) -> Array:
         away = self._term.pixels.emulator.coefficients(spectrum_labels(state)) - self._centre

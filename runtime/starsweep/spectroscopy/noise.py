@@ -5,6 +5,7 @@ from scipy.optimize import nnls
 
 from starsweep.arrays import Array
 from starsweep.spectroscopy.pixels import Pixels
+from starsweep.wavelengths import LIGHT_SPEED
 
 _OUTLIER = 4.0  # σ
 _LEAST_ERROR = 1e-4  # of the continuum
@@ -18,13 +19,13 @@ def _correlation_length(residuals: Array) -> float:
     return float(1 + excess) if excess > 4 * np.sqrt(4 * _LAGS / len(residuals)) else 1.0
 
 
-def typical_variance(residuals: Array, noise: Array, model: Array) -> Array:
-    """The noise, a jitter and an error that grows with line depth, all in normalised flux.
+def typical_variance(residuals: Array, noise: Array, model: Array, *others: Array) -> Array:
+    """The noise, a jitter, an error that grows with line depth, and any of `others`' shapes.
 
-    The last two are of maximum likelihood, with outliers capped.
+    It is in normalised flux. The sizes are of maximum likelihood, with outliers capped.
     """
     squares, known = residuals**2, noise**2 + _LEAST_ERROR**2
-    shapes = np.column_stack([np.ones_like(model), (1 - model) ** 2])
+    shapes = np.column_stack([np.ones_like(model), (1 - model) ** 2, *others])
     variance = known + np.median(squares)
     for _ in range(6):
         capped = np.minimum(squares, _OUTLIER**2 * variance)
@@ -33,13 +34,17 @@ def typical_variance(residuals: Array, noise: Array, model: Array) -> Array:
     return np.asarray(variance)
 
 
-def pixel_sigma(pixels: Pixels, model: Array, continuum: Array) -> Array:
+def pixel_sigma(pixels: Pixels, model: Array, continuum: Array, vrad: float) -> Array:
     """Each pixel's σ in the likelihood, from a normalised `model` and its `continuum`.
 
     Outliers are widened to 1σ, and correlated residuals count only once.
     """
     residuals = pixels.flux / continuum - model
-    variance = typical_variance(residuals, pixels.noise / continuum, model)
+    shapes, emulator = [], pixels.emulator
+    if emulator.error_shape is not None:
+        rest = pixels.wavelength / (1 + vrad / LIGHT_SPEED)
+        shapes.append(np.interp(rest, emulator.wavelength, emulator.error_shape))
+    variance = typical_variance(residuals, pixels.noise / continuum, model, *shapes)
     variance = np.where(residuals**2 > _OUTLIER**2 * variance, residuals**2, variance)
     length = max(pixels.correlation, _correlation_length(residuals / np.sqrt(variance)))
     return np.asarray(continuum * np.sqrt(variance * length))

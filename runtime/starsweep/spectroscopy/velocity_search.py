@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from starsweep.arrays import Array
-from starsweep.forward.spectra import Spectrograph
+from starsweep.forward.spectra import Modes, Spectrograph
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.spectroscopy.continuum import flat_likelihood
 from starsweep.spectroscopy.pixels import Pixels
@@ -62,7 +62,7 @@ def _templates(emulator: SpectrumEmulator) -> tuple[dict[str, Array], Array]:
     return labels, emulator.coefficients(labels)
 
 
-def correlate(spectrograph: Spectrograph, values: Array, modes: Array, *, size: int) -> Array:
+def correlate(spectrograph: Spectrograph, values: Array, modes: Modes, *, size: int) -> Array:
     """Σ values × template over the pixels, for `size` even shifts of templates (..., modes)."""
     weights = fft.rfft((spectrograph.resampler.T @ values).astype(np.float32))
     return np.asarray(fft.irfft(weights * modes.conj(), size) * (size / spectrograph.basis.size))

@@ -1,0 +1,117 @@
+"""Offsets and floors of the bands, and the error of the tracks' temperatures.
+
+Each reference is fitted once, with its known values as measurements. The moments of its posterior
+give the slope and curvature of its evidence (Louis 1982, JRSS B 44, 226), so one Newton step
+solves for any subset of the references.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from starsweep.arrays import Array
+from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
+from starsweep.fitting import pose
+from starsweep.models.calibration import TRAITS, BandError, Calibration, ErrorCard, traits
+from starsweep.models.model_set import ModelSet
+from starsweep.settings import Settings
+from starsweep.solving import solve
+from starsweep.star import Star
+from starsweep_grids.calibration.label_errors import trend
+from starsweep_grids.calibration.references import Reference
+
+_TRACK_SIGMA = ErrorCard().tracks.sigma["constant"]
+_TRACK_LIMITS = (0.007, 0.03)
+_TRACK_SLOPE = 0.01  # the prior on each trait's mean
+_LEAST_ERROR = 0.01  # in dex, or as a share of the value
+_FREEDOM = 6.0  # of the Student weights that tame binaries and wrong literature values
+
+
+class Pulls(NamedTuple):
+    """One star's residuals in σ, of the tracks and then its `bands`: posterior means and
+    covariance. `sigma` is each one's σ."""
+
+    bands: tuple[str, ...]
+    sigma: Array
+    mean: Array
+    covariance: Array
+    traits: Array
+
+
+def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
+    star, known = reference.star, dict(reference.truth)
+    for name, (value, error) in known.items():
+        scale = (
+            1 if name in ("logg", "feh", "afe") else 0.1 * value if name == "teff" else abs(value)
+        )
+        known[name] = (value, float(np.fmax(error, _LEAST_ERROR * scale)))
+    if "parallax" in star.measurements:
+        known.pop("distance", None)
+    told = Star(
+        name=star.name,
+        photometry=star.photometry,
+        measurements=star.measurements | known,
+        coordinates=star.coordinates,
+    )
+    settings = Settings(ess=500)
+    (problem,) = pose(told, models.with_calibration(Calibration()), settings)
+    solution = solve(problem, settings, np.random.default_rng(0))
+    state, weights, term = solution.state, solution.samples.weights, problem.photometry
+    pulls, sigma = state["track_error"][:, None], np.array([_TRACK_SIGMA])
+    if term:
+        pulls, sigma = (
+            np.hstack([pulls, term.residuals(state) / term.error]),
+            np.r_[sigma, term.error],
+        )
+    kind = traits(state["teff"], state["logg"], state["feh"]) @ weights
+    covariance = np.atleast_2d(np.cov(pulls.T, aweights=weights, ddof=0))
+    return Pulls(term.bands if term else (), sigma, weights @ pulls, covariance, kind)
+
+
+def _floor(band: str) -> float:
+    return BANDS[band].floor if band in BANDS else UNKNOWN_BAND_FLOOR
+
+
+def _design(star: Pulls, bands: list[str]) -> Array:
+    """How each pull falls with the tracks' slopes and the bands' offsets."""
+    design = np.zeros((len(star.sigma), len(TRAITS) + len(bands)))
+    design[0, : len(TRAITS)] = star.traits
+    for row, band in enumerate(star.bands, start=1):
+        design[row, len(TRAITS) + bands.index(band)] = 1
+    return design / star.sigma[:, None]
+
+
+def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[str, Any]:
+    """The `tracks` and `bands` of an `ErrorCard`. A floor can rise, but never falls."""
+    bands = sorted({band for star in stars for band in star.bands})
+    designs = [_design(star, bands) for star in stars]
+    firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]
+    firmness = [(v * np.clip(w, 0, 1)) @ v.T for w, v in map(np.linalg.eigh, firmness)]
+    prior = np.r_[[_TRACK_SLOPE] * len(TRAITS), [_floor(band) / 2 for band in bands]] ** -2
+    means = np.zeros(len(prior))
+    for _ in range(4):
+        curvature, slope = np.diag(prior), -prior * means
+        excess: dict[str, Array] = {}
+        for star, weight, design, firm in zip(stars, weights, designs, firmness, strict=True):
+            pull = star.mean - firm @ design @ means
+            weight *= min(1, (_FREEDOM + np.trace(firm)) / (_FREEDOM + pull @ pull))
+            curvature += weight * design.T @ firm @ design
+            slope += weight * design.T @ pull
+            # The bands of one catalogue share their excess variance.
+            systems = ["", *(band.partition("_")[0] for band in star.bands)]
+            for system, z, f, sigma in zip(systems, pull, np.diag(firm), star.sigma, strict=True):
+                moments = weight * np.array([(z**2 - f) / sigma**2, (f / sigma**2) ** 2])
+                excess[system] = excess.get(system, 0) + moments
+        means += np.linalg.solve(curvature, slope)
+
+    def widened(system: str, sigma: float) -> float:
+        gain, information = excess[system]
+        return float(np.sqrt(max(sigma**2 + gain / (information + 2 / sigma**4), 0)))
+
+    errors = {}
+    for band, offset in zip(bands, means[len(TRAITS) :], strict=True):
+        floor = max(_floor(band), widened(band.partition("_")[0], _floor(band)))
+        errors[band] = BandError(offset=round(offset, 4), floor=round(floor, 4))
+    scatter = np.clip([widened("", _TRACK_SIGMA)], *_TRACK_LIMITS)
+    return {"tracks": trend(means[: len(TRAITS)], scatter), "bands": errors}
