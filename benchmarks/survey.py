@@ -78,16 +78,19 @@ def make_mock(folder: Path, stars: int, snr: int = 30) -> list[Row]:
 
 def speed(folder: Path, stars: int = 300) -> None:
     make_mock(folder, stars)
-    walls = []
+    walls, rows = [], []
     for workers in (1, 2):
         cost = survey(folder / "catalogue.csv", f"{workers}.fits", "--workers", workers)
-        fits = read_results(folder / f"{workers}.fits")["cpu_seconds"].sum()
+        table = read_results(folder / f"{workers}.fits")
+        fits = table["cpu_seconds"].sum()
+        rows.append([table[name].tolist() for name in table.colnames if name != "cpu_seconds"])
         walls.append(cost.wall)
         print(
             f"{workers} worker(s): {cost.wall:.1f} s. Outside the fits, start-up included: "
             f"{1 - fits / cost.cpu:.1%} of CPU time, {1 - fits / workers / cost.wall:.1%} of wall"
         )
     print(f"Two workers are {walls[0] / walls[1]:.2f} times as fast as one")
+    print(f"Their rows are the same: {rows[0] == rows[1]}")
 
 
 def memory(folder: Path, stars: int = 10_000) -> None:

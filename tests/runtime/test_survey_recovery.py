@@ -65,11 +65,12 @@ class Site:
         (folder / "quick.toml").write_text(SETTINGS)
 
     def start(self, program, *arguments, **options):
+        paths = os.pathsep.join(filter(None, [str(self.folder), os.environ.get("PYTHONPATH")]))
         with (log := self.folder / f"{len(self.processes)}.log").open("w") as stderr:
             process = subprocess.Popen(
                 [Path(sys.executable).with_name(program), *arguments],
                 cwd=self.folder,
-                env=os.environ | {"PYTHONPATH": str(self.folder)},
+                env=os.environ | {"PYTHONPATH": paths},
                 stderr=stderr,
                 **options,
             )
