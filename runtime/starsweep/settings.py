@@ -59,6 +59,7 @@ class Settings(Schema):
     masks: tuple[str | tuple[float, float], ...] = ()
     spectrum: SpectrumOptions = SpectrumOptions()
     sampler: Literal["batch", "dynesty"] = "batch"
+    exact: bool = False
     ess: Annotated[int, Field(ge=100, le=100_000)] = 1000
     live_points: Annotated[int, Field(ge=50, le=100_000)] | None = None
 

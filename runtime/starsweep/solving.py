@@ -105,7 +105,8 @@ def solve(problem: Problem, settings: Settings, rng: np.random.Generator) -> Sol
     if not problem.parameters.free:
         raise StarsweepError("every parameter is fixed, so there is nothing to fit")
     prior = _prior_mass(problem.prior_target(), rng)
-    solution = _by_shortcuts(problem, settings, rng) if settings.sampler == "batch" else None
+    is_quick = settings.sampler == "batch" and not settings.exact
+    solution = _by_shortcuts(problem, settings, rng) if is_quick else None
     solution = solution or _exactly(problem, settings, rng)
     samples = replace(
         solution.samples,
