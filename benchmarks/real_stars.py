@@ -108,7 +108,7 @@ def scores(results: dict[str, list[Result]]) -> Iterator[list[object]]:
 
 
 def is_doubted(posterior: ss.Posterior) -> bool:
-    return any(flag.startswith(("poor_fit", "grid_edge")) for flag in posterior.flags)
+    return any(flag.startswith(("poor_fit", "grid_edge", "too_cool")) for flag in posterior.flags)
 
 
 def m67_rows(results: list[Result]) -> Iterator[list[object]]:
@@ -169,7 +169,7 @@ def report(results: dict[str, list[Result]]) -> None:
     doubted = (
         [label, sum(is_doubted(p) for _, p in each), len(each)] for label, each in results.items()
     )
-    print_table(("Set", "Flagged poor_fit or grid_edge", "Fits"), doubted)
+    print_table(("Set", "Flagged poor_fit, grid_edge or too_cool", "Fits"), doubted)
     rows = map(describe, results["benchmark"] + results["extreme"])
     print_table(("Spectrum", "Teff (known)", "log g", "[Fe/H]", "Flags"), rows)
 

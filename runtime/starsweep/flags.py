@@ -18,6 +18,7 @@ _MEANINGS = {
     "no_lines": "no lines were found, so the spectrum says little",
     "prior_edge": "the posterior lies against the end of the prior",
     "grid_edge": "the posterior lies against the end of the models, and the star may be beyond",
+    "too_cool": "the line list fails on stars this cool, so the star is outside the models",
     "multimodal": "there are several solutions; look at the corner plot",
     "few_samples": "the sampler did not reach the sample size that was asked for",
     "rejected_band": "it disagrees with the other bands, so its error was widened",
@@ -92,6 +93,8 @@ def find_flags(problem: Problem, solution: Solution, best: State, ess: float) ->
         flags.append("poor_fit:tension")
     if problem.analysis and not problem.analysis.found_lines:
         flags.append("no_lines")
+    if problem.analysis and weights @ state["teff"] < problem.model.discrepancy.card.coolest:
+        flags.append("too_cool")
     flags += _edges(problem, state, weights)
     telling = {"eep", "logg"} & set(problem.parameters.reported)
     if any(has_several_modes(state[name], weights) for name in telling):

@@ -76,6 +76,8 @@ class Parameters:
         if self._has_light or self._known & {"av", "rv"}:
             dust = self._model.models.manifest.photometry.domain.ranges
             limits |= {"av": dust["av"], "rv": dust["rv"]}
+        if self._has_light or (spectra and SECONDARY in self._model.suffixes):
+            limits["colour_error"] = (-inf, inf)
         limits["distance"] = _ANY_DISTANCE
         for tag, pixels in spectra.items():
             limits |= dict.fromkeys(LABEL_ERRORS.values(), (-inf, inf))
@@ -99,8 +101,9 @@ class Parameters:
             del found["av"]  # The star's own value takes the place of any guess.
         if not isinstance(self._model, FreeStar):
             del found["radius"]
-        if (alpha := found.pop("afe_initial", None)) and "afe" not in settings.priors:
-            found["afe" if isinstance(self._model, FreeStar) else "afe_initial"] = alpha
+        for name in ("feh", "afe"):
+            if (prior := found.pop(name + "_initial", None)) and name not in settings.priors:
+                found[name if isinstance(self._model, FreeStar) else name + "_initial"] = prior
         return found | self._model.discrepancy.priors() | {"vrad_difference": VELOCITY_DIFFERENCE}
 
     def _chosen_priors(self) -> dict[str, Prior]:

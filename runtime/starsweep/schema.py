@@ -1,5 +1,6 @@
 """Strict, immutable settings objects, read from TOML with one-line errors."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,6 +44,9 @@ class Schema(BaseModel):
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             cause = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "literal_error" and isinstance(first["input"], str):
+                known = re.findall(r"'(.*?)'", cause)
+                cause = f"unknown value '{first['input']}'; {suggestion(first['input'], known)}"
             raise StarsweepError(": ".join(filter(None, (str(source), where, cause)))) from error
 
     @classmethod

@@ -32,13 +32,15 @@ class ModelError(Schema):
     """Gaussian widths that take the place of the model set's own; 0 takes the models as right.
 
     The first four set the labels that a spectrum sees apart from the star's own, which caps what
-    a spectrum can claim. `tracks` frees the tracks' temperature. Temperatures are fractions.
+    a spectrum can claim. `colours` and `tracks` free the temperatures of the photometry and of the
+    tracks. Temperatures are fractions.
     """
 
     teff: NonNegativeFloat | None = None
     logg: NonNegativeFloat | None = None
     feh: NonNegativeFloat | None = None
     afe: NonNegativeFloat | None = None
+    colours: NonNegativeFloat | None = None
     tracks: NonNegativeFloat | None = None
 
 

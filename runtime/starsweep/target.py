@@ -77,7 +77,9 @@ class Target:
         """Of the data alone, for valid stars."""
         total = np.zeros(len(state["teff"]))
         for term in self.terms:
-            total += self.shortcuts.get(term.name, term.log_likelihood)(state)
+            # A trial star at a distance of zero is merely impossible.
+            with np.errstate(divide="ignore", over="ignore"):
+                total += self.shortcuts.get(term.name, term.log_likelihood)(state)
             if np.isnan(total).any():
                 raise FloatingPointError(f"the likelihood of the {term.name} is NaN")
         return total

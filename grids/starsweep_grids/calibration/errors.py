@@ -80,7 +80,10 @@ class ErrorFit:
         for name in names:
             emulator = self._emulator.corrected(self._pixel_error(without | {name}, name))
             misses.append(measure_miss(self._groups[name], emulator))
-        return fit_label_errors(misses), {self._name: self._pixel_error(without, left_out)}
+        coolest = min(self._groups[name][0].truth["teff"][0] for name in names)
+        return fit_label_errors(misses) | {"coolest": coolest}, {
+            self._name: self._pixel_error(without, left_out)
+        }
 
     def calibration(self, without: str | None = None) -> Calibration:
         """From all the references, or for scoring the group `without`, from all the others."""

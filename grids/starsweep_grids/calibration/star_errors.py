@@ -1,4 +1,4 @@
-"""Offsets and floors of the bands, and the error of the tracks' temperatures.
+"""Offsets and floors of the bands, and the errors in the temperatures of tracks and colours.
 
 Each reference is fitted once, with its known values as measurements. The moments of its posterior
 give the slope and curvature of its evidence (Louis 1982, JRSS B 44, 226), so one Newton step
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from starsweep.arrays import Array
 from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
@@ -21,16 +22,21 @@ from starsweep.star import Star
 from starsweep_grids.calibration.label_errors import trend
 from starsweep_grids.calibration.references import Reference
 
-_TRACK_SIGMA = ErrorCard().tracks.sigma["constant"]
-_TRACK_LIMITS = (0.007, 0.03)
-_TRACK_SLOPE = 0.01  # the prior on each trait's mean
+_TEMPERATURES = {"tracks": "track_error", "colours": "colour_error"}
+_CAUTIOUS = np.array([getattr(ErrorCard(), name).sigma["constant"] for name in _TEMPERATURES])
+_SIGMA_LIMITS = (0.007, 0.03)
+_SLOPES = len(_TEMPERATURES) * len(TRAITS)
+_SLOPE_SIGMA = 0.015  # the prior on each trait's mean
 _LEAST_ERROR = 0.01  # in dex, or as a share of the value
+_WILD = 3.0  # σ, beyond which a star adds no more to a variance
 _FREEDOM = 6.0  # of the Student weights that tame binaries and wrong literature values
 
 
 class Pulls(NamedTuple):
-    """One star's residuals in σ, of the tracks and then its `bands`: posterior means and
-    covariance. `sigma` is each one's σ."""
+    """One star's residuals in σ, of the two temperatures and then of its `bands`.
+
+    `sigma` is each one's σ; `mean` and `covariance` are over the posterior.
+    """
 
     bands: tuple[str, ...]
     sigma: Array
@@ -58,12 +64,12 @@ def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
     (problem,) = pose(told, models.with_calibration(Calibration()), settings)
     solution = solve(problem, settings, np.random.default_rng(0))
     state, weights, term = solution.state, solution.samples.weights, problem.photometry
-    pulls, sigma = state["track_error"][:, None], np.array([_TRACK_SIGMA])
+    # A star with no bands says nothing of the colours, so its pull there keeps the prior's spread.
+    state.setdefault("colour_error", np.random.default_rng(0).standard_normal(len(weights)))
+    pulls, sigma = np.column_stack([state[name] for name in _TEMPERATURES.values()]), _CAUTIOUS
     if term:
-        pulls, sigma = (
-            np.hstack([pulls, term.residuals(state) / term.error]),
-            np.r_[sigma, term.error],
-        )
+        pulls = np.hstack([pulls, term.residuals(state) / term.error])
+        sigma = np.append(sigma, term.error)
     kind = traits(state["teff"], state["logg"], state["feh"]) @ weights
     covariance = np.atleast_2d(np.cov(pulls.T, aweights=weights, ddof=0))
     return Pulls(term.bands if term else (), sigma, weights @ pulls, covariance, kind)
@@ -74,34 +80,33 @@ def _floor(band: str) -> float:
 
 
 def _design(star: Pulls, bands: list[str]) -> Array:
-    """How each pull falls with the tracks' slopes and the bands' offsets."""
-    design = np.zeros((len(star.sigma), len(TRAITS) + len(bands)))
-    design[0, : len(TRAITS)] = star.traits
-    for row, band in enumerate(star.bands, start=1):
-        design[row, len(TRAITS) + bands.index(band)] = 1
-    return design / star.sigma[:, None]
+    """How each pull falls with the temperatures' slopes and the bands' offsets."""
+    slopes = np.kron(np.eye(len(_TEMPERATURES)), star.traits)
+    offsets = np.eye(len(bands))[[bands.index(band) for band in star.bands]]
+    return np.asarray(block_diag(slopes, offsets) / star.sigma[:, None])
 
 
 def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[str, Any]:
-    """The `tracks` and `bands` of an `ErrorCard`. A floor can rise, but never falls."""
+    """The `tracks`, `colours` and `bands` of an `ErrorCard`. A floor can rise, but never falls."""
     bands = sorted({band for star in stars for band in star.bands})
     designs = [_design(star, bands) for star in stars]
     firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]
     firmness = [(v * np.clip(w, 0, 1)) @ v.T for w, v in map(np.linalg.eigh, firmness)]
-    prior = np.r_[[_TRACK_SLOPE] * len(TRAITS), [_floor(band) / 2 for band in bands]] ** -2
+    prior = np.r_[[_SLOPE_SIGMA] * _SLOPES, [_floor(band) / 2 for band in bands]] ** -2
     means = np.zeros(len(prior))
     for _ in range(4):
         curvature, slope = np.diag(prior), -prior * means
         excess: dict[str, Array] = {}
         for star, weight, design, firm in zip(stars, weights, designs, firmness, strict=True):
             pull = star.mean - firm @ design @ means
-            weight *= min(1, (_FREEDOM + np.trace(firm)) / (_FREEDOM + pull @ pull))
-            curvature += weight * design.T @ firm @ design
-            slope += weight * design.T @ pull
+            tamed = weight * min(1, (_FREEDOM + np.trace(firm)) / (_FREEDOM + pull @ pull))
+            curvature += tamed * design.T @ firm @ design
+            slope += tamed * design.T @ pull
             # The bands of one catalogue share their excess variance.
-            systems = ["", *(band.partition("_")[0] for band in star.bands)]
+            systems = [*_TEMPERATURES, *(band.partition("_")[0] for band in star.bands)]
             for system, z, f, sigma in zip(systems, pull, np.diag(firm), star.sigma, strict=True):
-                moments = weight * np.array([(z**2 - f) / sigma**2, (f / sigma**2) ** 2])
+                square = min(z**2, _WILD**2 * f)
+                moments = weight * np.array([(square - f) / sigma**2, (f / sigma**2) ** 2])
                 excess[system] = excess.get(system, 0) + moments
         means += np.linalg.solve(curvature, slope)
 
@@ -110,8 +115,12 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
         return float(np.sqrt(max(sigma**2 + gain / (information + 2 / sigma**4), 0)))
 
     errors = {}
-    for band, offset in zip(bands, means[len(TRAITS) :], strict=True):
+    for band, offset in zip(bands, means[_SLOPES:], strict=True):
         floor = max(_floor(band), widened(band.partition("_")[0], _floor(band)))
         errors[band] = BandError(offset=round(offset, 4), floor=round(floor, 4))
-    scatter = np.clip([widened("", _TRACK_SIGMA)], *_TRACK_LIMITS)
-    return {"tracks": trend(means[: len(TRAITS)], scatter), "bands": errors}
+    each = zip(_TEMPERATURES, means[:_SLOPES].reshape(-1, len(TRAITS)), _CAUTIOUS, strict=True)
+    trends = {
+        name: trend(slopes, np.clip([widened(name, sigma)], *_SIGMA_LIMITS))
+        for name, slopes, sigma in each
+    }
+    return {**trends, "bands": errors}

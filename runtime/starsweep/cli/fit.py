@@ -53,7 +53,9 @@ def fit(
     from starsweep.readers import read_photometry, read_spectra
     from starsweep.star import Star
 
-    reading: dict[str, Any] = {"position": position} | settings.spectrum.model_dump(exclude_none=True)
+    reading: dict[str, Any] = {"position": position} | settings.spectrum.model_dump(
+        exclude_none=True
+    )
     star = Star(
         name=name or (files[0].stem if files else "star"),
         spectra=[each for file in spectrum or () for each in read_spectra(file, **reading)],

@@ -18,7 +18,8 @@ from starsweep.priors.distributions import Fixed, Gaussian, Prior
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.settings import ModelError, Settings
 
-_PARAMETERS = {**LABEL_ERRORS, "tracks": "track_error"}
+_PARAMETERS = {**LABEL_ERRORS, "colours": "colour_error", "tracks": "track_error"}
+SPECTRUM, COLOURS, TRACKS = slice(4), 4, 5
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,11 @@ class Discrepancy:
         varies = zip(_PARAMETERS.values(), self._coefficients[1].any(axis=1), strict=True)
         return {name: Gaussian(0.0, 1.0) if free else Fixed(0.0) for name, free in varies}
 
-    def moments(self, teff: Array, logg: Array, feh: Array) -> tuple[Array, Array]:
-        """Means and σ, each (5, n), of the spectrum's ln Teff, log g, [Fe/H] and [α/Fe], less the
-        star's own, and then of the star's ln Teff less the tracks'."""
-        (means, sigmas), found = self._coefficients, traits(teff, logg, feh)
+    def moments(
+        self, rows: slice | int, teff: Array, logg: Array, feh: Array
+    ) -> tuple[Array, Array]:
+        """The mean and σ for each star, of `SPECTRUM` (4, n), `COLOURS` or `TRACKS` (n,)."""
+        (means, sigmas), found = self._coefficients[:, rows], traits(teff, logg, feh)
         return means @ found, np.sqrt(np.square(sigmas) @ np.square(found))
 
     def floor(self, band: str) -> float:
@@ -62,7 +64,7 @@ class Discrepancy:
 def choose_discrepancy(models: ModelSet, settings: Settings) -> Discrepancy:
     wanted = settings.preset != "mock" if settings.model_error is None else settings.model_error
     if wanted is False:
-        none = ErrorCard.model_validate(dict.fromkeys(_PARAMETERS, Trend()))
+        none = ErrorCard.model_validate(dict.fromkeys(_PARAMETERS, Trend()) | {"coolest": 0})
         return Discrepancy(none, list(models.spectra.values()), settings.floors)
     card = models.calibration.card
     widths = wanted.model_dump(exclude_none=True) if isinstance(wanted, ModelError) else {}

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.forward.discrepancy import Discrepancy
+from starsweep.forward.discrepancy import COLOURS, SPECTRUM, TRACKS, Discrepancy
 from starsweep.models.model_set import ModelSet
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import Rule, State
@@ -46,9 +46,12 @@ class StarModel(ABC):
         self._offsets = np.array([*map(discrepancy.offset, models.manifest.photometry.bands)], "f4")
         self.rules = _DERIVED | {"absolute_magnitudes": self._total_magnitudes}
         for suffix in self.suffixes:
-            self.rules["own_magnitudes" + suffix] = partial(self._own_magnitudes, suffix=suffix)
-            self.rules["error_moments" + suffix] = partial(self._error_moments, suffix=suffix)
-            self.rules["seen_labels" + suffix] = partial(self._seen_labels, suffix=suffix)
+            self.rules |= {
+                "colour_teff" + suffix: partial(self._colour_teff, suffix=suffix),
+                "own_magnitudes" + suffix: partial(self._own_magnitudes, suffix=suffix),
+                "error_moments" + suffix: partial(self._error_moments, suffix=suffix),
+                "seen_labels" + suffix: partial(self._seen_labels, suffix=suffix),
+            }
 
     @property
     @abstractmethod
@@ -63,12 +66,18 @@ class StarModel(ABC):
         return 0.0
 
     def photometry_labels(self, state: State, suffix: str) -> dict[str, Array]:
-        return atmosphere(state, suffix) | {"av": state["av"], "rv": state["rv"]}
+        seen = {"teff": state["colour_teff" + suffix], "av": state["av"], "rv": state["rv"]}
+        return atmosphere(state, suffix) | seen
+
+    def _colour_teff(self, state: State, suffix: str) -> Array:
+        teff, logg, feh, _ = atmosphere(state, suffix).values()
+        mean, sigma = self.discrepancy.moments(COLOURS, teff, logg, feh)
+        return np.asarray(teff * np.exp(mean + sigma * state["colour_error"]))
 
     def _error_moments(self, state: State, suffix: str) -> Array:
         """The mean and σ of the errors in the labels that a spectrum sees, shape (n, 2, 4)."""
         own = (state[name + suffix] for name in ("teff", "logg", "feh"))
-        return np.array(self.discrepancy.moments(*own))[:, :-1].transpose(2, 0, 1)
+        return np.array(self.discrepancy.moments(SPECTRUM, *own)).transpose(2, 0, 1)
 
     def _seen_labels(self, state: State, suffix: str) -> Array:
         """Teff, log g, [Fe/H] and [α/Fe] as a spectrum sees them, shape (n, 4)."""
@@ -137,8 +146,8 @@ class TrackStar(StarModel):
         logg = SUN_LOGG + np.log10(
             found["mass"] / found["luminosity"] * np.square(teff**2 / SUN_TEFF**2)
         )
-        mean, sigma = self.discrepancy.moments(teff, logg, found["feh"])
-        shift = mean[-1] + sigma[-1] * state["track_error"]
+        mean, sigma = self.discrepancy.moments(TRACKS, teff, logg, found["feh"])
+        shift = mean + sigma * state["track_error"]
         found["teff"], found["logg"] = teff * np.exp(shift), logg + 4 / np.log(10) * shift
         found["radius"] = np.sqrt(found["luminosity"]) * (SUN_TEFF / found["teff"]) ** 2
         state.update({key + suffix: found[key] for key in _ON_TRACKS})

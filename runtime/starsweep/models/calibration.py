@@ -57,16 +57,19 @@ class ErrorCard(Schema):
     """The defaults are a cautious guess, for models that have not been calibrated.
 
     The first four are how far the labels that a spectrum sees are from the star's own, with their
-    `correlation`. `tracks` is the star's temperature less the tracks'. Temperatures are in ln K.
+    `correlation`. `colours` is the temperature that the photometry sees less the star's own, and
+    `tracks` is the star's less the tracks'. Temperatures are in ln K.
     """
 
     teff: Trend = Trend.constant(0.02)
     logg: Trend = Trend.constant(0.3)
     feh: Trend = Trend.constant(0.15)
     afe: Trend = Trend.constant(0.1)
+    colours: Trend = Trend.constant(0.015)
     tracks: Trend = Trend.constant(0.015)
     correlation: tuple[Row, Row, Row, Row] | None = None
     bands: dict[str, BandError] = Field(default_factory=dict)
+    coolest: float = 4000  # K, below which the spectra are not to be trusted
     references: int = 0  # how many stars it was measured on
 
     @field_validator("correlation")

@@ -236,7 +236,7 @@ class Function(Bounded):
     high: float = inf
 
     def _log_density(self, x: Array, star: Values) -> Array:
-        inside = (x >= self.low) & (x <= self.high)
+        inside = (x >= self.low) & (x <= self.high) & np.isfinite(x)
         result = np.full(x.shape, -inf)
         try:
             result[inside] = self.function(x[inside])

@@ -20,7 +20,8 @@ FARTHEST = 300_000.0  # pc, beyond the Galaxy's virial radius
 YOUNGEST, OLDEST = 0.01, 14.0  # Gyr
 _SUN_RADIUS, _SUN_HEIGHT = 8.2, 0.025  # kpc
 _DISTANCES = np.append(0, np.geomspace(0.5, FARTHEST, 400))
-_METALLICITIES = (Gaussian(-0.2, 0.3), Gaussian(-0.7, 0.4), Gaussian(-1.6, 0.5))
+_OLD_METALLICITIES = (Gaussian(-0.7, 0.4), Gaussian(-1.6, 0.5))
+_METALLICITY_SPAN = 4.5  # dex
 
 
 def _profiles(radius: Array, height: Array) -> Array:
@@ -41,9 +42,18 @@ def number_densities(ra: float, dec: float, distance: Array) -> Array:
 
 @dataclass(frozen=True)
 class Galaxy(Prior):
-    """For `distance`, `age` or `feh`. `youngest` (Gyr) is where the ages start."""
+    """For `distance`, `age` or `feh`. `youngest` (Gyr) is where the ages start.
+
+    `thin_feh` is the thin disc's mean and σ, and a share of `strays` may have any [Fe/H].
+    """
 
     youngest: float = YOUNGEST
+    thin_feh: tuple[float, float] = (-0.2, 0.3)
+    strays: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.strays < 1:
+            raise StarsweepError(f"{self}: strays must be a share from 0 to under 1")
 
     @property
     def support(self) -> tuple[float, float]:
@@ -62,27 +72,30 @@ class Galaxy(Prior):
             return Tabulated(_DISTANCES.tolist(), densities.sum(axis=0) * _DISTANCES**2)
         span = (self.youngest, OLDEST)
         ages = (Uniform(*span), Gaussian(10, 2, *span), Gaussian(12, 2, *span))
-        return _Populations(densities / densities.sum(axis=0), ages, of_age=quantity == "age")
+        metals = () if quantity == "age" else (Gaussian(*self.thin_feh), *_OLD_METALLICITIES)
+        return _Populations(densities / densities.sum(axis=0), ages, metals, self.strays)
 
 
 @dataclass(frozen=True, eq=False)
 class _Populations(Prior):
-    """Age given the distance, or [Fe/H] given both."""
+    """Age given the distance, or if there are `metals`, [Fe/H] given both."""
 
     shares: Array  # (3, distances)
     ages: tuple[Prior, ...]
-    of_age: bool
+    metals: tuple[Prior, ...]
+    strays: float
 
     @property
     def support(self) -> tuple[float, float]:
-        return self.ages[0].support if self.of_age else (-np.inf, np.inf)
+        return (-np.inf, np.inf) if self.metals else self.ages[0].support
 
     def _log_density(self, x: Array, star: Values) -> Array:
         shares = np.array([np.interp(star["distance"], _DISTANCES, each) for each in self.shares])
-        if self.of_age or "age" in star:
+        if not self.metals or "age" in star:
             age = np.clip(star["age"], *self.ages[0].support)
             shares *= np.exp([each.log_density(age, star) for each in self.ages])
-        if self.of_age:
+        if not self.metals:
             return np.asarray(np.log(shares.sum(axis=0)))
-        densities = np.exp([each.log_density(x, star) for each in _METALLICITIES])
-        return np.asarray(np.log((shares * densities).sum(axis=0) / shares.sum(axis=0)))
+        densities = np.exp([each.log_density(x, star) for each in self.metals])
+        usual = (shares * densities).sum(axis=0) / shares.sum(axis=0)
+        return np.asarray(np.log((1 - self.strays) * usual + self.strays / _METALLICITY_SPAN))

@@ -21,6 +21,12 @@ _DEFAULT: dict[str, Prior] = {
     "vrad": Uniform(-1000.0, 1000.0),
     "vbroad": Cauchy(0.0, 8.0, 0.0, 200.0),
 }
+_GALAXY: dict[str, Prior] = {
+    "distance": Galaxy(),
+    "age": Galaxy(),
+    # The disc as it is near the Sun; stars that were picked for being rare must not be pulled in.
+    "feh_initial": Galaxy(thin_feh=(-0.05, 0.2), strays=0.02),
+}
 _PAPER: dict[Preset, dict[str, Prior]] = {
     "h3": {"distance": Galaxy(), "age": Galaxy(youngest=4.0), "av": DustMap("sfd")},
     "cluster": {"distance": Uniform(0, 50_000), "age": Uniform(6, 14), "av": Uniform(0, 1.5)},
@@ -35,5 +41,4 @@ _PAPER: dict[Preset, dict[str, Prior]] = {
 def preset_priors(preset: Preset, *, has_coordinates: bool) -> dict[str, Prior]:
     if preset != "default":
         return _DEFAULT | {"vbroad": SlowRotation()} | _PAPER[preset]
-    galaxy: dict[str, Prior] = {"distance": Galaxy(), "age": Galaxy()} if has_coordinates else {}
-    return _DEFAULT | {"afe_initial": TypicalAlpha()} | galaxy
+    return _DEFAULT | {"afe_initial": TypicalAlpha()} | (_GALAXY if has_coordinates else {})

@@ -1,6 +1,7 @@
 """Reading a catalogue: a table with a row for each star."""
 
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -55,9 +56,15 @@ class Entry:
             return degrees(cell, meaning, hours=meaning == "ra")
         return self.layout.number(self.cells, meaning)
 
-    def _spectra(self, coordinates: tuple[float, float] | None) -> list[Spectrum]:
+    @property
+    def files(self) -> list[str]:
+        """The row's spectra, relative to `folder`."""
         cell = str(self.cells.get("spectrum", "")).replace("\\", "/")
-        files = [cell] if (self.folder / cell).is_file() else _parts(cell)
+        # Unlike Path.is_file, this does not raise for a list too long to be a file's name.
+        return [cell] if os.path.isfile(self.folder / cell) else _parts(cell)  # noqa: PTH113
+
+    def _spectra(self, coordinates: tuple[float, float] | None) -> list[Spectrum]:
+        files = self.files
         stated = {OPTIONS[key]: _parts(cell) for key, cell in self.cells.items() if key in OPTIONS}
         for option, values in stated.items():
             if files and len(values) not in {1, len(files)}:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.forward.discrepancy import Discrepancy
+from starsweep.forward.discrepancy import SPECTRUM, Discrepancy
 from starsweep.forward.spectra import width_of
 from starsweep.proposals import heavy_tailed
 from starsweep.quantities import LABEL_ERRORS
@@ -20,7 +20,7 @@ class LabelErrorProposal:
 
     def __init__(self, fit: FirstFit, discrepancy: Discrepancy) -> None:
         self._best, labels = fit.point[:VELOCITIES, None], labels_at(fit.point[None])
-        sigma = discrepancy.moments(labels["teff"], labels["logg"], labels["feh"])[1][:VMIC]
+        sigma = discrepancy.moments(SPECTRUM, labels["teff"], labels["logg"], labels["feh"])[1]
         self._whitener = np.linalg.inv(discrepancy.root)
         prior = (self._whitener / sigma.T).T @ (self._whitener / sigma.T)
         precision = np.linalg.inv(_CAUTION * fit.covariance[:VELOCITIES, :VELOCITIES])

@@ -9,6 +9,7 @@ from starsweep.wavelengths import LIGHT_SPEED
 
 _OUTLIER = 4.0  # σ
 _LEAST_ERROR = 1e-4  # of the continuum
+_CONTRAST = 8.0  # the most that a pixel's model variance is, over the mean
 _LAGS = 6
 
 
@@ -44,7 +45,11 @@ def pixel_sigma(pixels: Pixels, model: Array, continuum: Array, vrad: float) -> 
     if emulator.error_shape is not None:
         rest = pixels.wavelength / (1 + vrad / LIGHT_SPEED)
         shapes.append(np.interp(rest, emulator.wavelength, emulator.error_shape))
-    variance = typical_variance(residuals, pixels.noise / continuum, model, *shapes)
+    noise = pixels.noise / continuum
+    variance = typical_variance(residuals, noise, model, *shapes)
+    # If lines that fit badly lost all of their weight, the next fit would be worse still.
+    excess = variance - noise**2
+    variance += np.clip(excess, excess.mean() / 2, excess.mean() * _CONTRAST) - excess
     variance = np.where(residuals**2 > _OUTLIER**2 * variance, residuals**2, variance)
     length = max(pixels.correlation, _correlation_length(residuals / np.sqrt(variance)))
     return np.asarray(continuum * np.sqrt(variance * length))

@@ -63,14 +63,6 @@ def stamps(folder: Path, files: list[str]) -> Stamps:
     return found
 
 
-def _spectrum_stamps(entry: Entry) -> Stamps:
-    """The cell is the name of one file, or a list between semicolons."""
-    cell = str(entry.cells.get("spectrum", "")).replace("\\", "/")
-    return stamps(
-        entry.folder, [file for part in (cell, *cell.split(";")) if (file := part.strip())]
-    )
-
-
 def describe_models(models: ModelSet) -> dict[str, Any]:
     hashes = models.hashes | {FILE_NAME: sha256(models.folder / FILE_NAME)}
     return {"name": models.manifest.name, "sha256": hashes}
@@ -145,7 +137,7 @@ class Plan:
             return self.failure(entry.name, f"the fit failed: {type(error).__name__}: {error}")
 
     def _fitted(self, models: ModelSet, entry: Entry) -> Outcome:
-        seed, spectra = star_seed(self.seed, entry.name), _spectrum_stamps(entry)
+        seed, spectra = star_seed(self.seed, entry.name), stamps(entry.folder, entry.files)
         posterior = fit(entry.star(), settings=self.settings, models=models, seed=seed)
         row = _BLANK_ROW | posterior.row() | {"seed": seed}
         if lost := [name for name in ("log_z", *posterior.samples) if not math.isfinite(row[name])]:
