@@ -24,9 +24,10 @@ from starsweep_grids.calibration.references import Reference
 
 _TEMPERATURES = {"tracks": "track_error", "colours": "colour_error"}
 _CAUTIOUS = np.array([getattr(ErrorCard(), name).sigma["constant"] for name in _TEMPERATURES])
-_SIGMA_LIMITS = (0.007, 0.03)
+_SIGMA_LIMITS = (0.01, 0.03)  # Stellar evolution codes differ among themselves by 1%.
 _SLOPES = len(_TEMPERATURES) * len(TRAITS)
 _SLOPE_SIGMA = 0.015  # the prior on each trait's mean
+_GREY_SIGMA = 0.03  # mag, the prior on an offset that all bands share
 _LEAST_ERROR = 0.01  # in dex, or as a share of the value
 _WILD = 3.0  # σ, beyond which a star adds no more to a variance
 _FREEDOM = 6.0  # of the Student weights that tame binaries and wrong literature values
@@ -92,10 +93,11 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
     designs = [_design(star, bands) for star in stars]
     firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]
     firmness = [(v * np.clip(w, 0, 1)) @ v.T for w, v in map(np.linalg.eigh, firmness)]
-    prior = np.r_[[_SLOPE_SIGMA] * _SLOPES, [_floor(band) / 2 for band in bands]] ** -2
+    offsets = np.diag([(_floor(band) / 2) ** 2 for band in bands]) + _GREY_SIGMA**2
+    prior = np.linalg.inv(block_diag(_SLOPE_SIGMA**2 * np.eye(_SLOPES), offsets))
     means = np.zeros(len(prior))
     for _ in range(4):
-        curvature, slope = np.diag(prior), -prior * means
+        curvature, slope = prior.copy(), -prior @ means
         excess: dict[str, Array] = {}
         for star, weight, design, firm in zip(stars, weights, designs, firmness, strict=True):
             pull = star.mean - firm @ design @ means

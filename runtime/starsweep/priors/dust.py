@@ -29,14 +29,15 @@ _DISTANCES = np.geomspace(10, 60_000, 120)  # pc
 class TypicalDust(Bounded):
     """Little dust near the Sun and more beyond, with a tail that allows any cloud.
 
-    The density is ∝ (s + Av)⁻³, where s grows from 0.005 by 0.7 mag a kpc, up to 1.5 kpc.
+    The density is ∝ (s + Av)⁻³, where s is 0.005 within the Local Bubble (60 pc), and then grows
+    by 0.7 mag a kpc up to 1.5 kpc.
     """
 
     low: float = 0.0
     high: float = 10.0
 
     def _terms(self, distance: Array) -> tuple[Array, Array, Array]:
-        scale = 0.005 + 0.7e-3 * np.minimum(distance, 1500)
+        scale = 0.005 + 0.7e-3 * (np.clip(distance, 60, 1500) - 60)
         first = 1 / np.square(scale + self.low)
         return scale, first, first - 1 / np.square(scale + self.high)
 
