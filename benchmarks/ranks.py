@@ -1,4 +1,4 @@
-"""Simulation-based calibration (Talts et al. 2018): is the truth's rank uniform in the posterior?"""
+"""Simulation-based calibration (Talts et al. 2018): are the truth's ranks uniform?"""
 
 import argparse
 from collections import Counter
@@ -80,7 +80,8 @@ def main() -> None:
         ]
         print(
             f"First {count} of each: the least of {len(chances)} Kolmogorov–Smirnov p-values is "
-            f"{min(chances):.4f}, so p = {min(1, min(chances) * len(chances)):.3f} over all (Bonferroni)"
+            f"{min(chances):.4f}, so Bonferroni's "
+            f"p = {min(1, min(chances) * len(chances)):.3f} over all"
         )
     plot(ranks)
 

@@ -68,7 +68,14 @@ def uncorrected_lines(recipe: SpectrumRecipe) -> LineList:
 def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
     """The lines and the air wavelengths (Å) that a recipe is synthesised with."""
     corrections = read_corrections(recipe.line_corrections) if recipe.line_corrections else []
-    return corrected(uncorrected_lines(recipe), corrections), synthesis_wavelength(recipe)
+    lines, wavelength = uncorrected_lines(recipe), synthesis_wavelength(recipe)
+    for each in corrections:
+        if wavelength[0] < each.first <= each.last < wavelength[-1] and not len(each.rows(lines)):
+            raise StarsweepError(
+                f"{recipe.line_corrections}: the line list has no {each.species} {each.stage} "
+                f"line of that level at {each.first:.3f} Å"
+            )
+    return corrected(lines, corrections), wavelength
 
 
 def physics_key(lines: LineList, wavelength: Array) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.flags import find_flags
 from starsweep.forward.discrepancy import choose_discrepancy
@@ -61,6 +62,12 @@ def _notes(star: Star, problem: Problem, settings: Settings) -> Iterator[str]:
     yield from filter(None, (term.note() for term in problem.terms))
 
 
+def _samples(problem: Problem, state: State) -> dict[str, Array]:
+    """What follows from fixed values alone was not fitted."""
+    every = {name: state[name] for name in problem.parameters.reported}
+    return {name: x for name, x in every.items() if np.ptp(x) > 1e-10 * np.abs(x).max() + 1e-14}
+
+
 def _track_view(model: StarModel, best: State) -> View:
     """The best star's own track, for the Kiel diagram."""
     eep = np.arange(*model.sampled["eep"])
@@ -93,7 +100,7 @@ def _fit(star: Star, models: ModelSet, settings: Settings, seed: int) -> Posteri
     best = solution.state.take(np.array([solution.log_likelihood.argmax()]))
     flags = data.flags + find_flags(problem, solution, best, settings.ess)
 
-    frames = dict.fromkeys(pixels.spectrum.frame for pixels in data.spectra.values())
+    frames = dict.fromkeys(pixels.spectra[0].frame for pixels in data.spectra.values())
     extras: dict[str, Any] = {"vrad_frame": " ".join(frames)}
     if settings.binary:
         extras["log_bayes_binary"] = solution.samples.log_z - solutions[0].samples.log_z
@@ -102,7 +109,7 @@ def _fit(star: Star, models: ModelSet, settings: Settings, seed: int) -> Posteri
     views |= {"track": _track_view(problem.model, best)} if settings.tracks else {}
     return Posterior(
         name=star.name,
-        samples={name: solution.state[name] for name in problem.parameters.reported},
+        samples=_samples(problem, solution.state),
         weights=solution.samples.weights,
         log_likelihood=solution.log_likelihood,
         log_z=solution.samples.log_z,
@@ -130,8 +137,8 @@ def fit(
     `settings` may be a TOML file. Any of its keys, such as `priors`, `preset` or `sampler`, may be
     given as a keyword, which wins. `models` is a model set's folder; by default, the shipped one.
     """
-    if seed < 0:
-        raise StarsweepError(f"the seed must not be negative, but is {seed}")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise StarsweepError(f"the seed must be a whole number from 0 up, not {seed}")
     chosen = Settings.combine(settings, changes)
     with _thread_pools().limit(limits=1):
         return _fit(star, load_models(models), chosen, int(seed))

@@ -91,8 +91,10 @@ def find_flags(problem: Problem, solution: Solution, best: State, ess: float) ->
     flags = [f"poor_fit:{term.name}" for term in problem.terms if term.fits_poorly(best)]
     if _strains_model_error(problem, state, weights):
         flags.append("poor_fit:tension")
-    if problem.analysis and not problem.analysis.found_lines:
-        flags.append("no_lines")
+    if problem.analysis:
+        searches = zip(problem.observations.spectra, problem.analysis.searches, strict=True)
+        lacking = [f"no_lines:spectrum{tag}" for tag, each in searches if not each.found_lines]
+        flags += lacking if problem.analysis.found_lines else ["no_lines"]
     if problem.analysis and weights @ state["teff"] < problem.model.discrepancy.card.coolest:
         flags.append("too_cool")
     flags += _edges(problem, state, weights)

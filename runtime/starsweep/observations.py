@@ -9,7 +9,7 @@ from starsweep.likelihood.outliers import widened_errors
 from starsweep.masks import apply_masks
 from starsweep.parameters import highest_resolution
 from starsweep.settings import Settings
-from starsweep.spectroscopy.pixels import NoOverlapError, Pixels, prepare_pixels
+from starsweep.spectroscopy.pixels import Pixels, usable_pixels
 from starsweep.star import Star
 
 
@@ -24,24 +24,21 @@ class Observations:
     notes: list[str] = field(default_factory=list)
 
 
+def _tag(place: int) -> str:
+    return f"_{place + 1}" if place else ""
+
+
 def _add_spectra(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
-    refusals = []
-    for spectrum in star.spectra:
-        tag = f"_{len(found.spectra) + 1}" if found.spectra else ""
-        try:
-            found.spectra[tag] = prepare_pixels(
-                apply_masks(spectrum, settings.masks),
-                model.discrepancy.emulators,
-                highest_resolution(settings, tag),
-            )
-        except NoOverlapError as refusal:
-            refusals.append(refusal)
-    if refusals and not found.spectra:
-        raise refusals[0]
-    if refusals:
-        found.notes.append(
-            f"{len(refusals)} of {len(star.spectra)} spectra are outside the models' range"
-        )
+    usable = usable_pixels(
+        [apply_masks(spectrum, settings.masks) for spectrum in star.spectra],
+        model.discrepancy.emulators,
+        lambda place: highest_resolution(settings, _tag(place)),
+    )
+    found.spectra = {_tag(place): pixels for place, pixels in enumerate(usable)}
+    if lost := len(star.spectra) - sum(len(pixels.spectra) for pixels in usable):
+        found.notes.append(f"{lost} of {len(star.spectra)} spectra are outside the models' range")
+    if len(usable) > 1:
+        found.notes += [f"vrad{tag} is of {x.spectra[0].name}" for tag, x in found.spectra.items()]
 
 
 def _add_bands(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
@@ -56,9 +53,11 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
             raise StarsweepError(f"{star.name}: the models have none of its bands ({lacking})")
         found.notes.append(f"left out, as the models lack them: {lacking}")
     if found.bands and settings.outlier_sigma != "none":
-        for band, error in widened_errors(
-            models.photometry, found.bands, settings.outlier_sigma
-        ).items():
+        is_free = "rv" in settings.priors or "rv" in star.measurements
+        widened = widened_errors(
+            models.photometry, found.bands, settings.outlier_sigma, any_rv=is_free
+        )
+        for band, error in widened.items():
             found.bands[band] = (found.bands[band][0], error)
             found.flags.append(f"rejected_band:{band}")
 

@@ -20,7 +20,16 @@ _HELD_WITHIN = 0.005
 _NEED_TRACKS = {"feh_initial", "afe_initial", "mass_initial", "age", "eep"}
 _LOGARITHMS = {"logg", "feh", "afe"}
 _DISTANCES = {"distance", "parallax"}
+_PLACE = {*_DISTANCES, "av", "rv", "vrad"}
 _SIZES = {"radius", "luminosity", "mass", "numax", "delta_nu"}
+
+
+def as_measurement(prior: Prior) -> tuple[float, float] | None:
+    """The centre and half-width of a positive quantity's prior, if it is as firm as data."""
+    low, high = prior.support
+    if isinstance(prior, Gaussian):
+        low, high = prior.mean - prior.sigma, prior.mean + prior.sigma
+    return ((low + high) / 2, (high - low) / 2) if 0 < low <= high < 2 * low else None
 
 
 def user_prior(settings: Settings, name: str) -> Prior | None:
@@ -97,8 +106,8 @@ class Parameters:
     def _defaults(self) -> dict[str, Prior]:
         settings = self._settings
         found = preset_priors(settings.preset, has_coordinates=self._star.coordinates is not None)
-        if "av" in self._star.measurements:
-            del found["av"]  # The star's own value takes the place of any guess.
+        for name in self._star.measurements.keys() & {"av", "rv"}:
+            del found[name]  # The star's own value takes the place of any guess.
         if not isinstance(self._model, FreeStar):
             del found["radius"]
         for name in ("feh", "afe"):
@@ -150,23 +159,25 @@ class Parameters:
     @property
     def reported(self) -> list[str]:
         """The quantities that the data can tell anything of; all, if there are no data."""
-        known, free_atmosphere = self._known, isinstance(self._model, FreeStar)
-        has_data = self._has_light or self._has_spectra or self._star.measurements
+        measured, free_atmosphere = set(self._star.measurements), isinstance(self._model, FreeStar)
+        sees_star = self._has_light or self._has_spectra or bool(measured - _PLACE)
+        has_data = sees_star or bool(measured)
+        known = measured | {
+            name for name, prior in self._settings.priors.items() if as_measurement(prior)
+        }
         # The angular diameter, distance and radius are tied: any two give the third.
         angle = self._has_light or "angular_diameter" in known
         size = not free_atmosphere or bool(known & _SIZES)
         distance = bool(known & _DISTANCES) or not has_data
-        hidden = set(self.fixed)
+        hidden = {*self.fixed, *(n for n, prior in self.stated.items() if isinstance(prior, Fixed))}
         if angle + size + distance < 2:
             hidden |= set() if angle else {"angular_diameter"}
             hidden |= set() if size else _SIZES
             hidden |= set() if distance else _DISTANCES
-        hidden |= {"parallax"} if "distance" in self.fixed else set()
-        hidden |= {
-            name
-            for name in ("feh", "afe")
-            if name + "_initial" in self.fixed and self._model.models.tracks.surface_is_initial
-        }
+        if has_data and not self._has_light:
+            hidden |= {"av", "rv"} - measured
+        if has_data and not sees_star:
+            hidden |= QUANTITIES.keys() - _PLACE
         extras = [name for name in self.free if not name.endswith("_error")]
         extras += [name + SECONDARY for name in (*QUANTITIES, *extras)]
         return [

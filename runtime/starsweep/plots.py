@@ -48,12 +48,12 @@ def _spectrum(title: str, view: View) -> Figure:
     for (top, bottom), part in zip(rows.reshape(-1, 2), parts, strict=True):
         wavelength, continuum = view["wavelength"][part], view["continuum"][part]
         flux, model, error = (view[key][part] / continuum for key in ("flux", "model", "error"))
-        # Lines are not drawn across gaps.
+        # Lines are not drawn across gaps, or back to the start of the next order.
         steps = np.diff(wavelength, prepend=wavelength[0])
-        x = np.where(steps > 10 * np.median(steps), np.nan, wavelength)
+        x = np.where((steps < 0) | (steps > 10 * np.median(steps)), np.nan, wavelength)
         top.plot(x, flux, color=_DATA, linewidth=0.6, label="data")
         top.plot(x, model, color=_MODEL, linewidth=0.7, label="best model")
-        top.set(ylabel="flux / continuum", xlim=wavelength[[0, -1]])
+        top.set(ylabel="flux / continuum", xlim=(wavelength.min(), wavelength.max()))
         top.tick_params(labelbottom=False)
         bottom.sharex(top)
         bottom.plot(x, (flux - model) / error, color=_DATA, linewidth=0.5)
@@ -76,7 +76,9 @@ def _sed(title: str, view: View) -> Figure:
     top.set(xscale="log", yscale="log", ylabel="flux density (Jy)")
     top.margins(0.06, 0.12)
     names = top.secondary_xaxis("top")
-    names.set_xticks(microns, np.char.decode(view["band"]), rotation=90, size=6, parse_math=False)
+    names.set_xticks(
+        microns, [band.decode() for band in view["band"]], rotation=90, size=6, parse_math=False
+    )
     names.minorticks_off()
     top.legend(frameon=False)
     residuals = (view["model"] - view["magnitude"]) / view["error"]

@@ -38,7 +38,7 @@ def weighted_quantiles(
     """By default the median between the ends of the central 1σ interval."""
     order = np.argsort(values)
     below = np.cumsum(weights[order]) - weights[order] / 2
-    return np.interp(np.multiply(shares, weights.sum()), below, values[order])
+    return np.asarray(np.interp(np.multiply(shares, weights.sum()), below, values[order]))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

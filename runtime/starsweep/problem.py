@@ -12,7 +12,7 @@ from starsweep.likelihood.measurement import MeasurementTerm
 from starsweep.likelihood.photometry import PhotometryTerm
 from starsweep.likelihood.term import Term
 from starsweep.observations import Observations
-from starsweep.parameters import Parameters
+from starsweep.parameters import Parameters, as_measurement
 from starsweep.priors.distributions import Distribution, Gaussian
 from starsweep.proposals import Held, ImpliedDistance, Independent, Proposal
 from starsweep.quantities import LABEL_ERRORS
@@ -54,11 +54,8 @@ class Problem:
 
     def _distance_clues(self) -> list[tuple[Callable[[State], Array | float], float]]:
         given = list(self._measured.items())
-        given += [
-            (n, (p.mean, p.sigma))
-            for n, p in self.parameters.priors.items()
-            if isinstance(p, Gaussian)
-        ]
+        priors = self.parameters.priors.items()
+        given += [(name, firm) for name, prior in priors if (firm := as_measurement(prior))]
         clues: list[tuple[Callable[[State], Array | float], float]] = []
         if self.photometry:
             clues.append((self.photometry.best_modulus, self.photometry.modulus_weight))
@@ -110,7 +107,7 @@ class Problem:
 
     def quick_targets(self) -> tuple[Target, Target] | None:
         """One with shortcuts for the spectra, if any apply, and the exact one on its points."""
-        if not (self.analysis and self._as_first_fit):
+        if not (self.analysis and self._as_first_fit and self.analysis.has_shortcuts):
             return None
         windows, shortcuts = self.analysis.narrow_windows(), {}
         held, drawn = list[Proposal](), list[Proposal]()

@@ -9,7 +9,7 @@ from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.problem import Problem
 from starsweep.samplers.batch import batch_sample
-from starsweep.samplers.samples import NoSupportError, Samples
+from starsweep.samplers.samples import WALL, NoSupportError, Samples
 from starsweep.settings import Settings
 from starsweep.state import State
 from starsweep.target import Target
@@ -19,6 +19,7 @@ _KEPT = 2.2  # samples for each effective one that is asked for
 # Shares of the effective samples that a correction must leave, for more of them to be corrected,
 # and for them to guide the exact likelihood.
 _WORTH_MORE, _WORTH_GUIDING = 0.65, 0.02
+_FEWEST_GUIDES = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def _prior_mass(target: Target, rng: np.random.Generator) -> Samples:
     """Its evidence is the prior's integral over the models, which normalises the star's."""
     points = rng.standard_normal((_PRIOR_DRAWS, target.dimensions))
     log_prior = target.log_prior(points)
-    if np.isfinite(log_prior).any():
+    if log_prior.max() > WALL:
         samples = Samples.from_importance(points, log_prior)
         if samples.ess >= _ENOUGH_PRIOR_DRAWS:
             return samples
@@ -84,7 +85,7 @@ def _by_shortcuts(
         found = Solution(state, corrected, log_likelihood, "reduced likelihood, reweighted")
         if not _WORTH_MORE * settings.ess < corrected.ess < settings.ess:
             break
-    if corrected.ess < _WORTH_GUIDING * samples.ess:
+    if corrected.ess < max(_WORTH_GUIDING * samples.ess, _FEWEST_GUIDES):
         return None
     if corrected.ess < settings.ess:
         again = batch_sample(

@@ -34,6 +34,7 @@ class Spectrum:
     Plain wavelengths are in Å; quantities are converted. `error` is σ, in the unit of `flux`, or
     None. `resolution` is λ / FWHM: one number, or one for each pixel. `frame` is the frame of the
     wavelengths. `dropped` counts the given pixels that were unusable, repeated or masked.
+    Spectra with the same `exposure`, such as an echelle's orders, share one velocity in a fit.
     """
 
     wavelength: Array
@@ -43,6 +44,7 @@ class Spectrum:
     medium: Medium
     frame: str
     name: str
+    exposure: str | None
     dropped: int
 
     def __init__(
@@ -55,6 +57,7 @@ class Spectrum:
         medium: Medium,
         frame: str = "unknown",
         name: str = "spectrum",
+        exposure: str | None = None,
     ) -> None:
         try:
             _check_description(resolution, medium, frame)
@@ -65,7 +68,7 @@ class Spectrum:
         errors = None if np.isnan(pixels[2, 0]) else pixels[2]
         self.__setstate__(
             {"wavelength": pixels[0], "flux": pixels[1], "error": errors, "resolution": pixels[3]}
-            | {"medium": medium, "frame": frame, "name": name}
+            | {"medium": medium, "frame": frame, "name": name, "exposure": exposure}
             | {"dropped": given.shape[1] - pixels.shape[1]}
         )
 
@@ -86,6 +89,11 @@ class Spectrum:
         selected = copy.copy(self)
         selected.__setstate__(arrays | {"dropped": self.dropped + int((~keep).sum())})
         return selected
+
+    def in_exposure(self, exposure: str) -> Self:
+        other = copy.copy(self)
+        other.__setstate__({"exposure": exposure})
+        return other
 
     @staticmethod
     def from_specutils(spectrum: Any, *, name: str = "spectrum", **options: Any) -> "Spectrum":

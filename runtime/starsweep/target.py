@@ -11,6 +11,7 @@ from starsweep.likelihood.term import Term
 from starsweep.parameters import Parameters
 from starsweep.proposals import Proposal
 from starsweep.samplers.mixture import Hint
+from starsweep.samplers.samples import WALL
 from starsweep.state import State
 
 
@@ -56,18 +57,27 @@ class Target:
         return state, log_density
 
     def trial(self, points: Array) -> tuple[State, Array]:
-        """The stars at points (n, dimensions), and ln(prior / proposal); -inf outside models."""
+        """The stars at points (n, dimensions), and ln(prior / proposal); -inf outside models.
+
+        A star outside a derived quantity's prior is behind the samplers' wall, by its miss.
+        """
         # Stars off the tracks are NaN throughout, until the last line rules them out.
         with np.errstate(all="ignore"):
             state, log_density = self._drawn(points)
-            log_weight = -log_density
-            log_weight += self.model.log_jacobian(state)
+            log_weight, beyond = self.model.log_jacobian(state) - log_density, np.zeros(len(points))
             for name, prior in self.parameters.priors.items():
-                log_weight += prior.log_density(state[name], state)
+                value = state[name]
+                if name not in self.parameters.free:
+                    value = np.clip(value, *prior.support)
+                    beyond += np.abs(value - state[name]) / (
+                        np.abs(value) + np.abs(state[name]) + 1e-3
+                    )
+                log_weight += prior.log_density(value, state)
             valid = np.isfinite(log_weight + state["teff" + self.model.suffixes[-1]])
             for term in self.terms:
                 for domain, labels in term.domains(state):
                     valid &= domain.contains(labels)
+        log_weight = np.where(beyond > 0, WALL * (2 + beyond), log_weight)
         return state, np.where(valid, log_weight, -np.inf)
 
     def log_prior(self, points: Array) -> Array:
@@ -86,7 +96,7 @@ class Target:
 
     def __call__(self, points: Array) -> Array:
         state, log_weight = self.trial(points)
-        rows = np.flatnonzero(log_weight > -np.inf)
+        rows = np.flatnonzero(log_weight > WALL)
         if len(rows):
             log_weight[rows] += self.log_likelihood(state.take(rows))
         return log_weight

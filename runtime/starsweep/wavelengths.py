@@ -15,7 +15,9 @@ FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
 def _refractive_index(vacuum: Array) -> Array:
     """Of standard air (Morton 2000, ApJS 130, 403), as VALD uses it."""
     wavenumber2 = (1e4 / vacuum) ** 2
-    return 1 + 8.34254e-5 + 2.406147e-2 / (130 - wavenumber2) + 1.5998e-4 / (38.9 - wavenumber2)
+    return np.asarray(
+        1 + 8.34254e-5 + 2.406147e-2 / (130 - wavenumber2) + 1.5998e-4 / (38.9 - wavenumber2)
+    )
 
 
 def convert_medium(wavelength: Array, source: Medium, target: Medium) -> Array:

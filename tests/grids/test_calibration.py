@@ -53,14 +53,13 @@ def test_a_table_of_corrections_round_trips_and_a_bad_one_is_refused(tmp_path):
         read_corrections(path)
 
 
-def test_a_planted_error_in_log_gf_is_found(recipe, monkeypatch):
+def test_a_planted_error_in_log_gf_is_found(recipe):
     emulator = next(iter(ss.ModelSet().spectra.values()))
     narrow = type(emulator).__new__(type(emulator))
     wavelength = recipe.wavelength()
     basis = np.array([np.interp(wavelength, emulator.wavelength, row) for row in emulator.basis])
     card = emulator.card.model_copy(update={"window": recipe.window})
     vars(narrow).update(vars(emulator), wavelength=wavelength, basis=basis.astype("f4"), card=card)
-    monkeypatch.setattr("starsweep.spectroscopy.pixels._RIM", 0.0)
 
     labels = np.array([5200, 3.5, -1.2, 0.3, 1.2])
     lines = corrected(spectra.uncorrected_lines(recipe), [IRON._replace(log_gf=0.4)])

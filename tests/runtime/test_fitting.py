@@ -184,3 +184,62 @@ def test_mocks_follow_their_seed_and_a_third_are_evolved():
     assert np.mean([mock.truth["eep"] > 454 for mock in mocks]) == pytest.approx(1 / 3, abs=0.08)
     assert next(ss.mock(1, snr=0, seed=5)).truth == mocks[0].truth
     assert len(mocks[0].star.photometry) == 12
+
+
+def test_the_orders_of_one_exposure_share_a_velocity(simulate, pull):
+    star, truth = simulate(snr=8, mass_initial=0.75, feh_initial=-2.3, vrad=-180)
+    (whole,) = star.spectra
+    orders = []
+    for number, start in enumerate(range(2750, -1, -250), start=1):
+        part = whole.select((np.arange(3000) >= start) & (np.arange(3000) < start + 280))
+        blaze = 10.0**number * (1.5 - np.linspace(-1, 1, len(part.flux)) ** 2)
+        scaled = {"flux": part.flux * blaze, "error": part.error * blaze}
+        orders.append(respectrum(part, exposure="one night", **scaled))
+    posterior = ss.fit(changed(star, spectra=orders))
+    assert "vrad_2" not in posterior.samples
+    assert max(pull(posterior, name, truth[name]) for name in ("vrad", "feh")) < 3
+    assert np.ptp(posterior.quantiles("vrad")) < 2
+    assert len(posterior.plot()) == 4
+
+
+def test_a_weak_spectrum_among_several_is_named(simulate):
+    star = simulate().star
+    faint = simulate(snr=0.05, seed=1).star.spectra
+    assert "no_lines:spectrum_2" in ss.fit(changed(star, spectra=[*star.spectra, *faint])).flags
+
+
+def test_a_wholly_masked_spectrum_is_left_out(simulate):
+    star = simulate().star
+    (whole,) = star.spectra
+    halves = [whole.select(whole.wavelength < 5250), whole.select(whole.wavelength > 5250)]
+    assert "1 of 2 spectra" in ss.fit(changed(star, spectra=halves), masks=[(5240, 5400)]).notes[0]
+    with pytest.raises(ss.StarsweepError, match="every pixel is masked"):
+        ss.fit(star, masks=[(5000, 5400)])
+
+
+@pytest.mark.parametrize(
+    "priors",
+    [
+        {"teff": ss.Uniform(5700, 5730), "logg": ss.Uniform(4.40, 4.42)},
+        {"parallax": ss.Uniform(1.66, 1.67)},
+    ],
+)
+def test_a_narrow_prior_on_derived_quantities_is_found(simulate, priors):
+    posterior = ss.fit(changed(simulate(snr=0).star, measurements={}), priors=priors)
+    assert posterior.ess >= 1000
+    for name, prior in priors.items():
+        assert prior.low <= posterior[name].min() < posterior[name].max() <= prior.high
+
+
+def test_a_measured_rv_is_used(simulate):
+    star = simulate(snr=0, av=3.0, rv=4.5).star
+    posterior = ss.fit(changed(star, measurements=star.measurements | {"rv": (4.5, 0.1)}))
+    assert posterior.quantiles("rv")[1] == pytest.approx(4.5, abs=0.1)
+    assert not [flag for flag in posterior.flags if flag.startswith(("poor", "rejected"))]
+
+
+def test_what_only_a_prior_says_is_left_empty(simulate):
+    wide = {"distance": ss.Uniform(1, 1000), "av": ss.Uniform(0, 1), "age": 6.0}
+    row = ss.fit(ss.Star(spectra=simulate().star.spectra), priors=wide).row()
+    assert [row[name] for name in wide] == [None] * 3
+    assert set(ss.fit(ss.Star(parallax=(5, 0.1))).samples) == {"distance", "parallax"}

@@ -68,7 +68,9 @@ def test_the_marginal_likelihood_is_that_of_a_gaussian_process():
     models = 1 - 0.5 * rng.random((80, 3)) ** 4
     sigma, continuum = rng.uniform(0.02, 0.05, 80), 2 + 0.1 * x
     pixels = SimpleNamespace(
-        wavelength=5200 + x, flux=rng.normal(models[:, 0] * (2.2 - 0.3 * x**2), sigma)
+        wavelength=5200 + x,
+        order=np.zeros(80),
+        flux=rng.normal(models[:, 0] * (2.2 - 0.3 * x**2), sigma),
     )
     expected = []
     for model in models.T:

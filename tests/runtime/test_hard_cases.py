@@ -1,5 +1,6 @@
 """Stars and data that similar programs get wrong. All use the default settings."""
 
+import astropy.units as u
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
@@ -235,6 +236,8 @@ def test_edges_are_flagged_and_a_widened_prior_takes_effect(simulate, pull):
             "exclude every",
         ),
         ({"priors": {"age": 5}, "tracks": False}, "needs tracks"),
+        ({"priors": {"age": ss.Gaussian(4000 * u.Myr, 500)}}, "plain numbers"),
+        ({"seed": None}, "whole number"),
         ({"preset": "h3"}, "ra and dec"),
     ],
 )

@@ -129,7 +129,7 @@ def dust_folder(tmp_path):
 
 
 def test_the_dust_map_sets_av(dust_folder):
-    star = ss.Star(measurements={"teff": (5800, 100)}, coordinates=(12.86, -27.13))
+    star = ss.Star(coordinates=(12.86, -27.13))
     posterior = ss.fit(star, preset="h3", priors={"av": ss.DustMap(path=str(dust_folder))})
     assert ss.DustMap(path=str(dust_folder)).for_star("av", (192.86, 27.13)).mean == pytest.approx(
         0.86 * 3.1 * 0.05

@@ -11,9 +11,8 @@ from starsweep.models.emulators import SpectrumEmulator
 from starsweep.spectroscopy.continuum import PixelLikelihood
 from starsweep.spectroscopy.first_fit import LABELS, VMIC, WIDTH, FirstFit, first_fit, labels_at
 from starsweep.spectroscopy.noise import typical_variance
-from starsweep.spectroscopy.pixels import Pixels, prepare_pixels
+from starsweep.spectroscopy.pixels import Pixels, usable_pixels
 from starsweep.spectroscopy.velocity_search import search_velocity
-from starsweep.spectrum import Spectrum
 from starsweep.wavelengths import LIGHT_SPEED
 from starsweep_grids.calibration.equations import Equations
 from starsweep_grids.calibration.pixel_errors import Residuals
@@ -33,11 +32,8 @@ _SETTLINGS = 4
 _FREEDOM = 4.0  # of the residuals' Student distribution
 
 
-def free_fit(
-    spectra: Sequence[Spectrum], emulator: SpectrumEmulator, degree: int | None
-) -> tuple[list[Pixels], FirstFit]:
+def free_fit(every: Sequence[Pixels], degree: int | None) -> tuple[list[Pixels], FirstFit]:
     """The labels that a star's spectra see by themselves, and the pixels that gave them."""
-    every = [prepare_pixels(spectrum, [emulator]) for spectrum in spectra]
     searches = [search_velocity(pixels, -1000, 1000) for pixels in every]
     covered = [
         p.covered(s.best - _EDGE, s.best + _EDGE) for p, s in zip(every, searches, strict=True)
@@ -46,8 +42,8 @@ def free_fit(
 
 
 class _Observation:
-    def __init__(self, spectrum: Spectrum, emulator: SpectrumEmulator) -> None:
-        (self.pixels,), fit = free_fit([spectrum], emulator, _DEGREE)
+    def __init__(self, pixels: Pixels) -> None:
+        (self.pixels,), fit = free_fit([pixels], _DEGREE)
         self.motion = fit.point[WIDTH:].copy()
         self._spectrograph, self._likelihood = fit.spectrographs[0], fit.likelihoods[0]
 
@@ -83,9 +79,13 @@ class _Observation:
             self._left,
         )
         steps = np.diff(rest)
-        beside_gap = np.convolve(steps > 3 * np.median(steps), np.ones(8), "full")[3:-3] > 0
+        beside_gap = np.convolve(np.abs(steps) > 3 * np.median(steps), np.ones(8))[3:-3] > 0
         weights = np.where(beside_gap, 0, 1 / (noise**2 + _LEAST_MODEL_ERROR**2))
-        return np.interp(wavelength, rest, residuals), np.interp(wavelength, rest, weights, 0, 0)
+        rising = np.argsort(rest)
+        return (
+            np.interp(wavelength, rest[rising], residuals[rising]),
+            np.interp(wavelength, rest[rising], weights[rising], 0, 0),
+        )
 
 
 class Comparison:
@@ -93,8 +93,8 @@ class Comparison:
 
     def __init__(self, group: Sequence[Reference], emulator: SpectrumEmulator) -> None:
         # A cluster's stars share their errors, so its first stands for all.
-        same = [each.star for each in group if each.truth == group[0].truth]
-        self._observations = [_Observation(one, emulator) for star in same for one in star.spectra]
+        same = [each.star.spectra for each in group if each.truth == group[0].truth]
+        self._observations = [_Observation(p) for s in same for p in usable_pixels(s, [emulator])]
         self._emulator, (self._known, self._errors) = emulator, known_labels(group[0].truth)
         self.point = self._known.copy()
 

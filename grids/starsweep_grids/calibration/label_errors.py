@@ -12,6 +12,7 @@ from starsweep.models.emulators import SpectrumEmulator
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.settings import Settings
 from starsweep.spectroscopy.first_fit import VMIC
+from starsweep.spectroscopy.pixels import usable_pixels
 from starsweep_grids.calibration.comparison import free_fit
 from starsweep_grids.calibration.references import Reference, known_labels
 
@@ -34,7 +35,7 @@ def measure_miss(group: Sequence[Reference], emulator: SpectrumEmulator) -> Miss
     found = []
     for reference in group[:_MOST_SPECTRA]:
         known, errors = known_labels(reference.truth)
-        fit = free_fit(reference.star.spectra, emulator, Settings().degree)[1]
+        fit = free_fit(usable_pixels(reference.star.spectra, [emulator]), Settings().degree)[1]
         variance = fit.covariance[:VMIC, :VMIC] + np.diag(errors[:VMIC] ** 2)
         kind = traits(np.exp(known[:1]), known[1:2], known[2:3])[:, 0]
         found.append(((fit.point[:VMIC] - known[:VMIC]), variance, kind))

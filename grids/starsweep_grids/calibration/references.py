@@ -55,7 +55,7 @@ def _read_folder(folder: Path) -> Iterator[Reference]:
 def _joined(references: list[Reference]) -> list[Reference]:
     """A star that two folders hold under different names is still one group."""
     placed = [index for index, each in enumerate(references) if each.star.coordinates]
-    angles = np.radians([references[index].star.coordinates for index in placed]).reshape(-1, 2)
+    angles = np.radians(np.array([references[i].star.coordinates for i in placed])).reshape(-1, 2)
     pairs = KDTree(erfa.s2c(*angles.T)).query_pairs(np.radians(_SAME_STAR))
     renamed = {
         second.group: first.group

@@ -41,7 +41,7 @@ class Response(NamedTuple):
 def find_transitions(lines: LineList) -> list[Correction]:
     """Each molecule as one, then each atomic transition with all of its components."""
     is_molecule = np.array([not (name.istitle() and name.isalpha()) for name in lines["species"]])
-    ends = lines["wavelength"][[0, -1]].tolist()
+    first, last = lines["wavelength"][[0, -1]].tolist()
     molecules = sorted(set(lines[is_molecule][["species", "stage"]].tolist()))
     atoms: list[Correction] = []
     open_rows: dict[tuple[str, int], list[int]] = {}
@@ -54,7 +54,7 @@ def find_transitions(lines: LineList) -> list[Correction]:
         else:
             rows.append(len(atoms))
             atoms.append(Correction(species, stage, wavelength, wavelength, level))
-    return [Correction(*molecule, *ends, np.nan) for molecule in molecules] + atoms
+    return [Correction(name, stage, first, last, np.nan) for name, stage in molecules] + atoms
 
 
 def with_values(transitions: Sequence[Correction], values: Array) -> list[Correction]:
@@ -98,7 +98,7 @@ def line_response(
     strength = np.array([line_strength[rows].max() for rows in members])
     has_damping = np.array([lines["van_der_waals"][rows].any() for rows in members])
     is_atom = np.isfinite([each.excitation for each in transitions])
-    batches = [("log_gf", i[None]) for i in np.flatnonzero(~is_atom & (strength > 0.02))]
+    batches = [("log_gf", np.array([i])) for i in np.flatnonzero(~is_atom & (strength > 0.02))]
     for field, usable in zip(_FIELDS, (is_atom, is_atom & has_damping), strict=True):
         chosen, count = (
             np.flatnonzero(usable & (strength > _LEAST_STRENGTH[field])),

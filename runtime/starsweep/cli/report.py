@@ -1,6 +1,7 @@
 """What a command shows and saves of one fit."""
 
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -42,6 +43,10 @@ def report(
     """Save the fit into the folder `out`, if there is one, and print it."""
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     if out:
+        if (out / "posterior.h5").exists():  # An earlier fit's plots must not pass for this one's.
+            for path in out.glob("*.png"):
+                if re.fullmatch(r"spectrum(_\d+)?|sed|kiel|corner", path.stem):
+                    path.unlink()
         posterior.save(out / "posterior.h5")
         write_results([posterior.row()], out / "summary.csv", posterior.provenance)
     console.print(_table(posterior, truth or {}))

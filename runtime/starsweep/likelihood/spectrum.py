@@ -57,13 +57,14 @@ class SpectrumTerm(Term):
                 yield domain, self.star.photometry_labels(state, suffix)
 
     def note(self) -> str:
-        given, (first, last) = self.pixels.spectrum, self.pixels.observed_wavelength[[0, -1]]
-        outside = np.count_nonzero(
-            (given.wavelength < first - 1e-6) | (given.wavelength > last + 1e-6)
-        )
+        used = self.pixels.observed_wavelength
+        given = np.concatenate([each.wavelength for each in self.pixels.spectra])
+        first, last = used.min(), used.max()
+        outside = np.count_nonzero((given < first - 1e-6) | (given > last + 1e-6))
+        dropped = sum(each.dropped for each in self.pixels.spectra)
         changes = [f"fitted over {first:.0f}–{last:.0f} Å"]
         changes += [f"{outside} pixels beyond that left out"] if outside else []
-        changes += [f"{given.dropped} bad or masked pixels left out"] if given.dropped else []
+        changes += [f"{dropped} bad or masked pixels left out"] if dropped else []
         if self.pixels.correlation > 1:
             resolution = instrument_sigma(1.0) / np.median(self.pixels.sigma)
             changes.append(f"smoothed to R = {resolution:.0f}")

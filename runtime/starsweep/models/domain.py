@@ -38,7 +38,7 @@ class Domain(Schema):
 
         def along(outline: Outline, default: float) -> Array:
             points = np.array(outline or ((0.0, default),))
-            return np.clip(np.interp(teff, points[:, 0], points[:, 1]), low, high)
+            return np.asarray(np.clip(np.interp(teff, points[:, 0], points[:, 1]), low, high))
 
         return along(self.lowest_logg, low), along(self.highest_logg, high)
 

@@ -210,7 +210,7 @@ class Tabulated(Distribution):
         return self.values[0], self.values[-1]
 
     def _log_density(self, x: Array, star: Values) -> Array:
-        return np.log(np.interp(x, *self._table[:2]))
+        return np.asarray(np.log(np.interp(x, *self._table[:2])))
 
     def quantile(self, share: Array) -> Array:
         x, density, below = self._table

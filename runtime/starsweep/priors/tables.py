@@ -1,5 +1,6 @@
 """Priors to and from the tables of a settings file."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Real
@@ -41,6 +42,8 @@ KINDS: dict[str, Any] = {
 
 def as_prior(given: Any) -> Prior:
     """A prior from itself, a number (fixed), a function, or a table with a `kind`."""
+    if any(hasattr(part, "unit") for part in (given, *getattr(given, "__dict__", {}).values())):
+        raise StarsweepError("give plain numbers, in the quantity's own unit")
     if isinstance(given, Prior):
         return given
     if isinstance(given, Real) and not isinstance(given, bool):
@@ -74,7 +77,7 @@ def as_table(prior: Prior) -> dict[str, Any]:
             named = value if hasattr(value, "__qualname__") else type(value)
             table[field.name] = f"{named.__module__}:{named.__qualname__}"
         elif isinstance(value, Real):
-            table |= {field.name: float(value)} if abs(value) < float("inf") else {}
+            table |= {field.name: float(value)} if math.isfinite(value) else {}
         elif value is not None:
             table[field.name] = list(value) if isinstance(value, tuple) else str(value)
     return table

@@ -58,7 +58,8 @@ def read_file(
 ) -> list[Spectrum]:
     """`options` override the file, which overrides the medium, resolution and frame `defaults`."""
     path = existing(path)
-    return _spectra(partial(file_orders, path), options, path, path.name, defaults)
+    found = _spectra(partial(file_orders, path), options, path, path.name, defaults)
+    return [each.in_exposure(str(path)) for each in found] if len(found) > 1 else found
 
 
 def convert_table(table: Any, name: str, options: dict[str, Any]) -> Spectrum:

@@ -21,7 +21,7 @@ _NESTED_WORTH = 0.02  # of an independent sample, for each of the nested stage's
 # A flatter posterior, which reaches further along ridges, is always part of the training.
 _BROAD_POWER, _BROAD_SHARE = 0.25, 0.1
 # The most batches in each round, for each 2,000 effective samples that are asked for.
-_BUDGETS = (0, 4, 8, 16, 24, 32, 48, 64)
+_BUDGETS: tuple[int, ...] = (0, 4, 8, 16, 24, 32, 48, 64)
 _TRAINING_SHARE = 0.25
 
 

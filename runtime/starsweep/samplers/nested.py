@@ -1,8 +1,8 @@
 """Nested sampling (Skilling 2006, Bayesian Analysis 1, 833) in batches.
 
-Each round drops the lower half of the live points at once, copies the rest, and moves them all by lock-step
-differential-evolution moves (ter Braak 2006, Statistics and Computing 16, 239). Points far from
-the rest are kept in excess, with less weight, so that chance does not wipe out a small mode.
+Each round drops the lower half of the live points at once, copies the rest, and moves them all by
+lock-step differential-evolution moves (ter Braak 2006, Statistics and Computing 16, 239). Points
+far from the rest are kept in excess, with less weight, so that chance does not lose a small mode.
 """
 
 from typing import NamedTuple
@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from starsweep.arrays import Array, Indices
-from starsweep.samplers.samples import LogLikelihood, NoSupportError, Samples, resample
+from starsweep.samplers.samples import WALL, LogLikelihood, NoSupportError, Samples, resample
 from starsweep.samplers.umbrella import Umbrella
 
 _SEARCH_BATCH = 4096
 _SEARCH_LIMIT = 200_000
+_WALL_LIMIT = 10_000  # draws, after which a run starts from points behind the wall too
+_MOST_WALL_ROUNDS = 60
 _MOST_ROUNDS = 1000
 _REMAINING_SHARE = 0.5  # of the evidence so far, which the live points may still hold at the end
 _JUMP_SHARE = 0.1
@@ -40,12 +42,16 @@ def _first_points(
 ) -> tuple[Array, Array, float]:
     """Up to `live` possible prior draws, their ln L, and ln of the prior's possible share."""
     points, log_l, drawn = np.empty((0, dimensions)), np.empty(0), 0
-    while len(points) < live and drawn < _SEARCH_LIMIT:
+    while (
+        np.sum(log_l > (WALL if drawn < _WALL_LIMIT else -np.inf)) < live and drawn < _SEARCH_LIMIT
+    ):
         batch = rng.standard_normal((_SEARCH_BATCH if drawn else 2 * live, dimensions))
         values = log_likelihood(batch)
         possible = values > -np.inf
         points, log_l = np.vstack([points, batch[possible]]), np.append(log_l, values[possible])
         drawn += len(batch)
+    if np.count_nonzero(inside := log_l > WALL) >= live:
+        points, log_l = points[inside], log_l[inside]
     if len(points) <= dimensions + 2:
         raise NoSupportError
     return points[:live], log_l[:live], float(np.log(len(points) / drawn))
@@ -103,7 +109,9 @@ def nested_sample(
     points, log_l, log_volume = _first_points(log_likelihood, dimensions, live, rng)
     walk, shares = _Walker(log_likelihood, steps, rng), np.full(len(points), 1 / len(points))
     dead, log_z, variance = [], -np.inf, 0.0
-    for _ in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS):
+        if number > _MOST_WALL_ROUNDS and log_l.max() < WALL:
+            raise NoSupportError
         threshold = float(np.quantile(log_l, 0.5, method="lower"))
         # Ties leave together, which keeps the volume right on a plateau.
         kept, log_volumes = log_l > threshold, log_volume + np.log(shares)

@@ -10,6 +10,8 @@ from starsweep.arrays import Array, Indices
 
 # Points (n, dimensions) → ln L (n,), which is -inf where a point is impossible.
 LogLikelihood = Callable[[Array], Array]
+# Values below this are impossible too, but rise towards the possible points, which may be rare.
+WALL = -1e12
 
 
 class NoSupportError(Exception):
@@ -24,7 +26,7 @@ def effective_size(weights: Array) -> float:
 def resample(weights: Array, count: int, rng: np.random.Generator) -> Indices:
     """Systematic resampling: `count` rising indices, each as frequent as its weight asks."""
     total = np.cumsum(weights)
-    return np.searchsorted(total, (np.arange(count) + rng.random()) / count * total[-1])
+    return np.asarray(np.searchsorted(total, (np.arange(count) + rng.random()) / count * total[-1]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Samples:
     def from_log_weights(cls, points: Array, log_weights: Array, log_z_error: float) -> Self:
         """From weights whose sum is the evidence. Points of no weight are dropped."""
         highest = log_weights.max()
-        if highest == -np.inf:
+        if highest < WALL / 10:
             raise NoSupportError
         weights = np.exp(log_weights - highest)
         total, kept = weights.sum(), weights > 0

@@ -60,6 +60,11 @@ class SpectralAnalysis:
         self.found_lines = any(search.found_lines for search in self.searches)
         self.is_clear = any(search.is_clear for search in self.searches)
 
+    @property
+    def has_shortcuts(self) -> bool:
+        """There is none for strong lines that match at several velocities, as a few lines can."""
+        return all(search.found_lines or not search.is_strong for search in self.searches)
+
     def terms(self, star: StarModel) -> list[SpectrumTerm]:
         parts = zip(
             self._spectra, self.fit.spectrographs, self.fit.likelihoods, self._tags, strict=True

@@ -1,12 +1,14 @@
 """An observed spectrum, made ready for one emulator."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage, sparse
 
-from starsweep.arrays import Array, Mask
+from starsweep.arrays import Array, Indices, Mask
 from starsweep.errors import StarsweepError
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.spectrum import Spectrum
@@ -20,7 +22,8 @@ from starsweep.wavelengths import (
 
 FEWEST_PIXELS = 30
 FASTEST_STAR = 3000.0  # km/s
-_RIM = 1400.0  # km/s
+_RIM = 1400.0  # km/s at each end of an emulator, which a star's velocity may put out of reach
+_ARRAYS = ("wavelength", "flux", "noise", "sigma", "order")
 _KERNEL_REACH = 4.0  # σ
 _FINEST_STEP = 0.8  # of the line spread's σ: finer pixels add cost, and no information
 
@@ -29,39 +32,44 @@ class NoOverlapError(StarsweepError):
     """A spectrum has too few pixels where the models are."""
 
 
+def _no_overlap(spectra: Sequence[Spectrum], emulator: SpectrumEmulator) -> NoOverlapError:
+    given, (low, high) = np.concatenate([each.wavelength for each in spectra]), emulator.card.window
+    if not len(given):
+        return NoOverlapError(f"{spectra[0].name}: every pixel is masked")
+    return NoOverlapError(
+        f"{spectra[0].name}: covers {given.min():.0f}–{given.max():.0f} Å, with under "
+        f"{FEWEST_PIXELS} usable pixels in the models' range of {low:.0f}–{high:.0f} Å, once its "
+        "ends are kept clear for the star's velocity and broadening"
+    )
+
+
 @dataclass(frozen=True)
 class Pixels:
     """Arrays of shape (pixels,). `wavelength` is in the emulator's medium; `sigma` is in km/s.
 
     `noise` is each pixel's scatter, and smoothing has spread it over `correlation` pixels.
-    `resolution` is the median λ / FWHM that `sigma` was worked out from.
+    `resolution` is the median λ / FWHM that `sigma` was worked out from. Each of the given
+    `spectra` has its own continuum, and `order` says which of them a pixel is from.
     """
 
-    spectrum: Spectrum
+    spectra: tuple[Spectrum, ...]
     emulator: SpectrumEmulator
     wavelength: Array
     flux: Array
     noise: Array
     sigma: Array
+    order: Indices
     resolution: float
     correlation: float = 1.0
 
     @property
     def observed_wavelength(self) -> Array:
-        return convert_medium(self.wavelength, self.emulator.card.medium, self.spectrum.medium)
+        return convert_medium(self.wavelength, self.emulator.card.medium, self.spectra[0].medium)
 
     def where(self, kept: Mask) -> Self:
         if np.count_nonzero(kept) < FEWEST_PIXELS:
-            first, last = self.spectrum.wavelength[[0, -1]]
-            low, high = self.emulator.card.window
-            raise NoOverlapError(
-                f"{self.spectrum.name}: covers {first:.0f}–{last:.0f} Å, with under "
-                f"{FEWEST_PIXELS} usable pixels in the models' range of {low:.0f}–{high:.0f} Å"
-            )
-        arrays = {
-            name: getattr(self, name)[kept] for name in ("wavelength", "flux", "noise", "sigma")
-        }
-        return replace(self, **arrays)
+            raise _no_overlap(self.spectra, self.emulator)
+        return replace(self, **{name: getattr(self, name)[kept] for name in _ARRAYS})
 
     def covered(self, slowest: float, fastest: float) -> Self:
         """The pixels that the emulator covers at every velocity (km/s) between these two."""
@@ -113,6 +121,7 @@ def _degraded(pixels: Pixels) -> Pixels:
         flux=kernel @ pixels.flux / total,
         noise=np.sqrt(kernel.power(2) @ pixels.noise**2) / total,
         sigma=np.hypot(np.interp(centres, position, pixels.sigma), width),
+        order=np.zeros(len(centres), dtype=int),
         correlation=2 * np.sqrt(np.pi) * width / step,
     ).where((total > 0.9) & (np.abs(tilt) < 0.1))
 
@@ -122,28 +131,70 @@ def _overlap(wavelength: Array, medium: Medium, emulator: SpectrumEmulator) -> i
     return int(np.count_nonzero((wavelength >= first) & (wavelength <= last)))
 
 
-def prepare_pixels(
-    spectrum: Spectrum, emulators: list[SpectrumEmulator], resolution: float | None = None
+def _prepared(
+    spectrum: Spectrum, emulators: Sequence[SpectrumEmulator], resolution: float | None
 ) -> Pixels:
     """For the emulator that covers most of the spectrum. `resolution` replaces its median one."""
     emulator = max(emulators, key=lambda each: _overlap(spectrum.wavelength, spectrum.medium, each))
+    if _overlap(spectrum.wavelength, spectrum.medium, emulator) < FEWEST_PIXELS:
+        raise _no_overlap([spectrum], emulator)
     stated = float(np.median(spectrum.resolution))
     resolution = resolution or stated
     pixels = Pixels(
-        spectrum,
+        (spectrum,),
         emulator,
         convert_medium(spectrum.wavelength, spectrum.medium, emulator.card.medium),
         spectrum.flux,
         np.zeros_like(spectrum.flux) if spectrum.error is None else spectrum.error,
         instrument_sigma(spectrum.resolution * resolution / stated),
+        np.zeros(len(spectrum.flux), dtype=int),
         resolution,
-    )
-    # What lies only at the very ends may be lost to the star's own velocity and broadening.
-    pixels.covered(-_RIM, _RIM)
-    pixels = pixels.covered(FASTEST_STAR, -FASTEST_STAR)
+    ).covered(FASTEST_STAR, -FASTEST_STAR)
     if not np.ptp(pixels.flux):
         raise StarsweepError(f"{spectrum.name}: the flux is the same in every pixel")
     if spectrum.error is None:
         # Lines add to this estimate, but the first fit would only add their misfit in turn.
         pixels = replace(pixels, noise=np.full_like(pixels.flux, _scatter(pixels.flux)))
     return _degraded(_without_spikes(pixels))
+
+
+def _joined(orders: list[Pixels]) -> Pixels:
+    orders = sorted(orders, key=lambda each: float(each.wavelength[0]))
+    orders = [replace(each, order=each.order + number) for number, each in enumerate(orders)]
+    arrays: dict[str, Any] = {n: np.concatenate([getattr(x, n) for x in orders]) for n in _ARRAYS}
+    spectra, correlation = (x.spectra[0] for x in orders), max(x.correlation for x in orders)
+    return replace(orders[0], spectra=tuple(spectra), correlation=correlation, **arrays)
+
+
+def _is_clear_of_the_rim(pixels: Pixels) -> bool:
+    try:
+        pixels.covered(-_RIM, _RIM)
+    except NoOverlapError:
+        return False
+    return True
+
+
+def usable_pixels(
+    spectra: Sequence[Spectrum],
+    emulators: Sequence[SpectrumEmulator],
+    resolution: Callable[[int], float | None] = lambda _: None,
+) -> list[Pixels]:
+    """One for each exposure and emulator, less the spectra that no emulator covers.
+
+    `resolution` may replace the stated one, given a place in the result.
+    """
+    exposures: dict[object, list[Spectrum]] = {}
+    for index, spectrum in enumerate(spectra):
+        exposures.setdefault(spectrum.exposure or index, []).append(spectrum)
+    found: list[Pixels] = []
+    for orders in exposures.values():
+        by_emulator: dict[SpectrumEmulator, list[Pixels]] = {}
+        for spectrum in orders:
+            with suppress(NoOverlapError):
+                pixels = _prepared(spectrum, emulators, resolution(len(found)))
+                by_emulator.setdefault(pixels.emulator, []).append(pixels)
+        found += map(_joined, by_emulator.values())
+    if spectra and not found:
+        raise _no_overlap(spectra, emulators[0])
+    # A spectrum on the rim may yet lose all of its pixels, which must not end the others' fit.
+    return list(filter(_is_clear_of_the_rim, found)) or found

@@ -18,7 +18,7 @@ _METALLICITIES = (-3.2, -1.8, 0.0)
 _BROADENINGS = (3.0, 25.0, 90.0)  # km/s
 _CONTINUUM_SCALE = 400.0  # km/s: broader features are left to the continuum
 _CREDIBLE = 40.0  # Δχ² from the best velocity, beyond which none can matter
-_CLEAR = 150.0
+_STRONG = 150.0
 _MODEL_ERROR = 0.03
 
 
@@ -49,9 +49,13 @@ class VelocitySearch:
         return bool(self.score.max() > _CREDIBLE and high - low < 8 * self.line_width)
 
     @property
-    def is_clear(self) -> bool:
+    def is_strong(self) -> bool:
         """Whether the peak is so strong that the likelihood near it is roughly Gaussian."""
-        return bool(self.found_lines and self.score.max() > _CLEAR)
+        return bool(self.score.max() > _STRONG)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.found_lines and self.is_strong
 
 
 @lru_cache(maxsize=8)
