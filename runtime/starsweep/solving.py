@@ -19,6 +19,7 @@ _KEPT = 2.2  # samples for each effective one that is asked for
 # Shares of the effective samples that a correction must leave, for more of them to be corrected,
 # and for them to guide the exact likelihood.
 _WORTH_MORE, _WORTH_GUIDING = 0.65, 0.02
+_SURPLUS = (1.15, 1.6)  # of effective samples, for thinning alone and for a correction too
 _FEWEST_GUIDES = 20
 
 
@@ -53,8 +54,9 @@ def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Sam
             from starsweep.samplers.reference import dynesty_sample
 
             return dynesty_sample(target, target.dimensions, rng, **live)
+        surplus = _SURPLUS[bool(target.shortcuts)]
         return batch_sample(
-            target, target.dimensions, rng, hint=target.hint, ess=1.6 * settings.ess, **live
+            target, target.dimensions, rng, hint=target.hint, ess=surplus * settings.ess, **live
         )
     except NoSupportError:
         raise StarsweepError("no star that the priors allow can give these data") from None
@@ -63,7 +65,7 @@ def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Sam
 def _solution(
     target: Target, samples: Samples, settings: Settings, rng: np.random.Generator, method: str
 ) -> Solution:
-    samples = samples.thinned(int(2 * _KEPT * settings.ess), rng)
+    samples = samples.thinned(int(3 * _KEPT * settings.ess), rng)
     state, _ = target.trial(samples.points)
     return Solution(state, samples, target.log_likelihood(state), method)
 
@@ -89,7 +91,12 @@ def _by_shortcuts(
         return None
     if corrected.ess < settings.ess:
         again = batch_sample(
-            exact, exact.dimensions, rng, hint=exact.hint, ess=1.2 * settings.ess, guide=corrected
+            exact,
+            exact.dimensions,
+            rng,
+            hint=exact.hint,
+            ess=_SURPLUS[0] * settings.ess,
+            guide=corrected,
         )
         found = _solution(
             exact, again, settings, rng, "exact likelihood, guided by the reduced one"

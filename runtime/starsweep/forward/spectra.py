@@ -14,6 +14,7 @@ from scipy import fft, sparse, special
 from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel
 from starsweep.models.emulators import SpectrumEmulator
+from starsweep.models.model_set import ModelSet
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import State
 from starsweep.wavelengths import LIGHT_SPEED, instrument_sigma, velocity_scale
@@ -174,6 +175,15 @@ def spectrum_labels(state: State, suffix: str = "") -> dict[str, Array]:
     return seen | {"vmic": state["vmic"]}
 
 
+@lru_cache(maxsize=8)
+def _flux_scale(models: ModelSet, emulator: SpectrumEmulator) -> tuple[int, Array]:
+    """The band nearest the emulator's window, and the mean of each row of its basis."""
+    centres = np.array([band.wavelength for band in models.manifest.photometry.bands.values()])
+    return int(np.abs(centres - np.mean(emulator.card.window)).argmin()), emulator.basis.mean(
+        axis=1
+    )
+
+
 def components(
     star: StarModel, state: State, emulator: SpectrumEmulator, velocity: str
 ) -> list[Component]:
@@ -181,10 +191,9 @@ def components(
     each = [emulator.coefficients(spectrum_labels(state, suffix)) for suffix in star.suffixes]
     if len(each) > 1:
         # The nearest band gives the flux with lines in it; without them, that is the continuum.
-        bands = star.models.manifest.photometry.bands.values()
-        band = np.argmin([abs(b.wavelength - np.mean(emulator.card.window)) for b in bands])
+        band, mean_flux = _flux_scale(star.models, emulator)
         flux = [10 ** (-0.4 * state["own_magnitudes" + end][:, band]) for end in star.suffixes]
-        continuum = np.array(flux) / (np.array(each) @ emulator.basis.mean(axis=1))
+        continuum = np.array(flux) / (np.array(each) @ mean_flux)
         each = list(np.array(each) * (continuum / continuum.sum(axis=0))[..., None])
     return [
         Component(coefficients, state[velocity + suffix], state["vbroad"])
