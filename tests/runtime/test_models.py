@@ -142,10 +142,7 @@ def fill(domain):
     return domain.clip({name: rng.uniform(*ends, 1000) for name, ends in domain.ranges.items()})
 
 
-TOO_FEW = pytest.mark.xfail(reason="the grid has too few cool stars: see docs/models.md")
-
-
-@pytest.mark.parametrize("teff", [(4000, 8000), pytest.param((3500, 4000), marks=TOO_FEW)])
+@pytest.mark.parametrize("teff", [(4000, 8000), (3500, 4000)])
 def test_shipped_spectra_lie_between_zero_and_the_continuum(emulator, teff):
     labels = fill(emulator.card.domain)
     flux = emulator.flux(labels)[(labels["teff"] >= teff[0]) & (labels["teff"] <= teff[1])]
