@@ -1,4 +1,4 @@
-"""`starsweep export`, `build` and `calibrate-errors`."""
+"""`starsweep export`, `build`, `package` and `calibrate-errors`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -43,8 +43,27 @@ def export(recipe_path: RecipePath, out: Out) -> None:
 
 
 def build(recipe_path: RecipePath, out: Out, workers: Workers = None) -> None:
-    """Make a model set from a recipe: grid, train and export. A rerun goes on where it stopped."""
+    """Make a model set from a recipe: grid, train, export and check. A rerun resumes it."""
     _export(recipe_path, out, run=True, workers=workers)
+
+
+def package(
+    models: Annotated[Path, typer.Argument(help="The folder of a model set.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the wheel goes.")] = Path("dist"),
+    name: Annotated[
+        str | None, typer.Option(help="What --models finds it by.", show_default="the recipe's")
+    ] = None,
+    version: Annotated[str, typer.Option(help="The wheel's own version.")] = "1.0",
+) -> None:
+    """Wrap a model set as a wheel. Once that is installed, --models finds it by name."""
+    from starsweep.models.model_set import ModelSet
+    from starsweep_export.wheel import wheel_name, write_wheel
+
+    model_set = ModelSet(models)
+    name = wheel_name(model_set.manifest.name if name is None else name)
+    path = write_wheel(model_set, name, version, out)
+    size = path.stat().st_size / 1e6
+    typer.echo(f"Wrote {path} ({size:.1f} MB). Install it with pip, then use --models {name}")
 
 
 def calibrate_errors(
@@ -58,12 +77,14 @@ def calibrate_errors(
 ) -> None:
     """Measure what a model set gets wrong on reference stars, and store that in it."""
     with needs_extra("grids"):
+        from starsweep.models.manifest import Manifest
         from starsweep.models.model_set import ModelSet
         from starsweep_export.folder import install_calibration, require_destination
         from starsweep_grids.calibration.equations import System
         from starsweep_grids.calibration.errors import ErrorFit
         from starsweep_grids.calibration.references import read_references
 
+        Manifest.load(models)  # It must be a folder: an installed set is pip's to change.
         model_set, lines = ModelSet(models), System.load(equations) if equations else None
         require_destination(models)
         calibration = ErrorFit(model_set, read_references(folders, skip or ()), lines).calibration()

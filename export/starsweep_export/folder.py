@@ -5,6 +5,7 @@ the one moment when its manifest is replaced.
 """
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,18 +20,11 @@ def store(path: Path) -> StoredFile:
     return StoredFile.describe(path.rename(path.with_stem(f"{path.stem}-{sha256(path)[:12]}")))
 
 
-def _files(manifest: Manifest) -> set[StoredFile]:
-    spectra = manifest.spectra.values()
-    files = {card.file for card in (*spectra, manifest.photometry, manifest.tracks)}
-    files |= {manifest.calibration} if manifest.calibration else set()
-    return files | {card.coefficient_file for card in spectra}
-
-
-def _present_files(folder: Path) -> set[StoredFile]:
+def _present(folder: Path) -> Manifest | None:
     if not (folder / FILE_NAME).exists():
-        return set()
+        return None
     try:
-        return _files(Manifest.load(folder))
+        return Manifest.load(folder)
     except StarsweepError as error:
         raise StarsweepError(f"{error}; move that file away or choose another folder") from error
 
@@ -38,12 +32,29 @@ def _present_files(folder: Path) -> set[StoredFile]:
 def require_destination(folder: Path) -> None:
     """Refuse a folder that cannot be written to, or whose manifest is not a model set's."""
     require_folder(folder)
-    _present_files(folder)
+    _present(folder)
+
+
+def keep_calibration(manifest: Manifest, source: Path, folder: Path) -> Manifest:
+    """The new set in `source`, given the calibration in `folder` if its models are the same."""
+    old = _present(folder)
+    if old is None or old.calibration is None:
+        return manifest
+    cause = "the emulators or tracks have changed"
+    if old.model_files == manifest.model_files:
+        try:
+            shutil.copyfile(old.calibration.verified_path(folder), source / old.calibration.name)
+            return manifest.model_copy(update={"calibration": old.calibration})
+        except StarsweepError as error:
+            cause = str(error)
+    print(f"Dropping the calibration ({cause}): run 'starsweep calibrate-errors'", file=sys.stderr)
+    return manifest
 
 
 def install(manifest: Manifest, source: Path, folder: Path) -> None:
     """Copy a set's files from `source`, switch to its manifest, and remove the older set's."""
-    old, new = _present_files(folder), _files(manifest)
+    present = _present(folder)
+    old, new = present.files if present else set(), manifest.files
     added = [folder / file.name for file in new if not (folder / file.name).exists()]
     try:
         for file in new:
@@ -64,7 +75,7 @@ def install_calibration(calibration: Calibration, folder: Path) -> None:
     manifest = Manifest.load(folder)
     with tempfile.TemporaryDirectory() as temporary:
         source = Path(temporary)
-        for file in _files(manifest):
+        for file in manifest.files:
             shutil.copyfile(folder / file.name, source / file.name)
         calibration.save(path := source / "calibration.h5")
         install(manifest.model_copy(update={"calibration": store(path)}), source, folder)

@@ -12,6 +12,9 @@ from torch import Tensor
 
 from starsweep.arrays import Array
 from starsweep.bands import BANDS
+from starsweep.errors import StarsweepError
+from starsweep.models.baseline import Sample
+from starsweep.models.checking import check_models, error_figures
 from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import (
     BandCard,
@@ -22,8 +25,11 @@ from starsweep.models.manifest import (
     PhotometryCard,
     SpectrumCard,
 )
-from starsweep_export.folder import install, store
+from starsweep.models.model_set import ModelSet
+from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, write_baseline
+from starsweep_export.folder import install, keep_calibration, store
 from starsweep_export.graphs import WholeSpectrum, write_graph
+from starsweep_export.recipe_files import store_recipe_files
 from starsweep_grids import photometry, photometry_recipe, spectra, spectrum_recipe
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.sources import Source
@@ -64,10 +70,8 @@ def _residuals(graph: Path, output: str, labels: Tensor, truth: Tensor) -> Array
 
 
 def _errors(residuals: Array) -> Errors:
-    size = np.abs(residuals)
-    median, p99 = np.percentile(size, [50, 99])
-    median, mean, p99 = (float(f"{value:.3g}") for value in (median, size.mean(), p99))
-    return Errors(median=median, mean=mean, p99=p99)
+    figures = error_figures(np.abs(residuals))
+    return Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()})
 
 
 def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) -> SpectrumCard:
@@ -77,8 +81,14 @@ def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) 
     whole, coefficients = folder / "spectra.onnx", folder / "coefficients.onnx"
     write_graph(WholeSpectrum(network, data.wavelength), WholeSpectrum.OUTPUTS, labels, whole)
     write_graph(network, ["coefficients"], labels, coefficients)
+    residuals = _residuals(whole, "flux", labels, flux)
+    test, pooled = Sample(labels.numpy(), flux.numpy()), np.full(len(data.wavelength), True)
     return SpectrumCard(
-        holdout=_errors(_residuals(whole, "flux", labels, flux)),
+        holdout=_errors(residuals),
+        baseline=write_baseline(
+            test, residuals, data.wavelength, pooled, MOST_FLUXES, folder / "baseline-spectra.h5"
+        ),
+        recipe_files=store_recipe_files(recipe.spectra, folder),
         file=store(whole),
         coefficient_file=store(coefficients),
         recipe=_tables(recipe, "spectra"),
@@ -101,6 +111,11 @@ def _export_photometry(
     write_graph(PhotometryModule.load(checkpoint).network, ["corrections"], labels, graph)
     residuals = _residuals(graph, "corrections", labels, corrections)
     optical = data.wavelength > _OPTICAL_FROM
+    test, pooled = (
+        Sample(labels.numpy(), corrections.numpy()),
+        optical if optical.any() else ~optical,
+    )
+    baseline = folder / "baseline-photometry.h5"
     bands = zip(data.bands, data.wavelength.round(1), data.zero_point.round(3), strict=True)
     return PhotometryCard(
         file=store(graph),
@@ -109,7 +124,11 @@ def _export_photometry(
         notes=(*photometry.NOTES, _HOLDOUT_NOTE) if optical.any() else photometry.NOTES,
         labels={name: _UNITS[name] for name in photometry_recipe.LABELS},
         domain=recipe.photometry.domain,
-        holdout=_errors(residuals[:, optical] if optical.any() else residuals),
+        holdout=_errors(residuals[:, pooled]),
+        baseline=write_baseline(
+            test, residuals, data.wavelength, pooled, MOST_CORRECTIONS, baseline
+        ),
+        recipe_files=store_recipe_files(recipe.photometry, folder),
         band_holdout=dict(zip(data.bands, map(_errors, residuals.T), strict=True)),
         bands={
             band: BandCard(system=BANDS[band].system, wavelength=wavelength, zero_point=zero_point)
@@ -143,5 +162,10 @@ def export_model_set(
             ),
             tracks=_export_tracks(recipe, grids["tracks"], folder),
         )
+        manifest = keep_calibration(manifest, folder, out)
+        manifest.save(folder)
+        for each in check_models(ModelSet(folder)):
+            if each.failures:
+                raise StarsweepError(f"the new {each.emulator} fails its check: {each.failures[0]}")
         install(manifest, folder, out)
     return manifest

@@ -1,12 +1,16 @@
 """A tiny recipe, through real synthesis, training and export, to a fit."""
 
+import shutil
+
 import h5py
 import numpy as np
 import pytest
 
 import starsweep
 from starsweep.cli import main
+from starsweep.models.calibration import Calibration
 from starsweep.models.model_set import ModelSet
+from starsweep_export.folder import install_calibration
 from starsweep_grids import sources, spectra
 from starsweep_grids.photometry import SOURCES as PHOTOMETRY_SOURCES
 from starsweep_grids.recipe import Recipe
@@ -110,10 +114,14 @@ def test_the_card_reports_the_errors_of_the_test_rows(models, recipe):
 
 
 def test_a_second_build_reuses_every_stage_and_gives_the_same_set(models, recipe, run, tmp_path):
+    shutil.copytree(models.folder, tmp_path, dirs_exist_ok=True)
+    install_calibration(Calibration(), tmp_path)
+    calibrated = ModelSet(tmp_path).manifest
     code, output, progress = run("build", recipe, "--out", tmp_path)
     assert (code, progress.count("Reusing"), progress.count("Making")) == (0, 5, 0)
     assert "spectra 5162-5188 Å, in flux: median" in output
-    assert ModelSet(tmp_path).manifest == models.manifest
+    assert calibrated.model_copy(update={"calibration": None}) == models.manifest
+    assert ModelSet(tmp_path).manifest == calibrated
 
 
 def test_stages_can_be_run_one_by_one_but_only_in_order(models, recipe, run, tmp_path):

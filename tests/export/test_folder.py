@@ -7,7 +7,7 @@ import pytest
 from starsweep.errors import StarsweepError
 from starsweep.models.manifest import Manifest
 from starsweep.models.model_set import SHIPPED
-from starsweep_export.folder import install, require_destination, store
+from starsweep_export.folder import install, keep_calibration, require_destination, store
 
 
 def contents(folder):
@@ -39,6 +39,22 @@ def test_a_new_set_replaces_the_old_and_keeps_the_user_s_files(newer, folder):
         old.tracks.file.name,
         newer[0].tracks.file.name,
     }
+
+
+def test_a_calibration_is_kept_only_for_the_same_models(newer, folder, capsys):
+    old, (changed, source) = Manifest.load(folder), newer
+    (source / old.calibration.name).unlink()
+    before, same = contents(folder), old.model_copy(update={"calibration": None})
+    install(keep_calibration(same, source, folder), source, folder)
+    assert (contents(folder), capsys.readouterr().err) == (before, "")
+
+    changed = changed.model_copy(update={"calibration": None})
+    assert keep_calibration(changed, source, folder).calibration is None
+    assert "Dropping the calibration (the emulators or tracks" in capsys.readouterr().err
+
+    (folder / old.calibration.name).write_text("cut short")
+    assert keep_calibration(same, source, folder).calibration is None
+    assert "damaged" in capsys.readouterr().err
 
 
 def test_a_full_disk_leaves_the_old_set_as_it_was(newer, folder, monkeypatch):

@@ -51,6 +51,13 @@ class Errors(Schema):
     p99: float
 
 
+class BaselineCard(Schema):
+    """References from the test set, and the errors on them past which `starsweep check` fails."""
+
+    file: StoredFile
+    limits: Errors
+
+
 class Card(Schema):
     file: StoredFile
     recipe: dict[str, Any]
@@ -64,6 +71,8 @@ class EmulatorCard(Card):
     labels: dict[str, str]  # name → unit, in the order of the graph's columns
     domain: Domain
     holdout: Errors
+    baseline: BaselineCard | None = None
+    recipe_files: tuple[StoredFile, ...] = ()  # copies of the files that `recipe` names
 
 
 class SpectrumCard(EmulatorCard):
@@ -100,6 +109,21 @@ class Manifest(Schema):
     photometry: PhotometryCard
     tracks: Card
     calibration: StoredFile | None = None
+
+    @property
+    def model_files(self) -> set[StoredFile]:
+        """The emulators and tracks, which are what a calibration was measured for."""
+        spectra = self.spectra.values()
+        files = {card.file for card in (*spectra, self.photometry, self.tracks)}
+        return files | {card.coefficient_file for card in spectra}
+
+    @property
+    def files(self) -> set[StoredFile]:
+        """Every file of the set but the manifest."""
+        files = self.model_files | ({self.calibration} if self.calibration else set())
+        for card in (*self.spectra.values(), self.photometry):
+            files.update(card.recipe_files, [card.baseline.file] if card.baseline else [])
+        return files
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -8,6 +8,7 @@ from typing import Self
 import starsweep_checkpoints
 from starsweep.models.calibration import Calibration
 from starsweep.models.emulators import PhotometryEmulator, SpectrumEmulator
+from starsweep.models.installed import find_folder
 from starsweep.models.manifest import Manifest
 from starsweep.models.tracks import Tracks
 
@@ -15,10 +16,10 @@ SHIPPED = Path(starsweep_checkpoints.__file__).parent / "default"
 
 
 class ModelSet:
-    """The models in `folder`; by default, those that came with the package."""
+    """The models in `folder`, or the installed set of that name; by default, the shipped ones."""
 
     def __init__(self, folder: str | Path = SHIPPED) -> None:
-        self.folder = Path(folder)
+        self.folder = find_folder(folder)
         self.manifest = Manifest.load(self.folder)
 
     @cached_property
@@ -69,8 +70,8 @@ def _loaded(folder: Path, manifest_text: str) -> ModelSet:
 
 
 def load_models(models: ModelSet | str | Path | None = None) -> ModelSet:
-    """The model set in a folder (None for the shipped one), loaded once unless it changes."""
+    """A model set by folder or name (None for the shipped one), loaded once unless it changes."""
     if isinstance(models, ModelSet):
         return models
-    folder = SHIPPED if models is None else Path(models)
+    folder = SHIPPED if models is None else find_folder(models)
     return _loaded(folder.resolve(), Manifest.load(folder).model_dump_json())

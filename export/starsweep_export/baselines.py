@@ -1,0 +1,49 @@
+"""The references and limits that `starsweep check` holds an emulator to."""
+
+from pathlib import Path
+
+import numpy as np
+
+from starsweep.arrays import Array, Indices, Mask
+from starsweep.models.baseline import Baseline, Sample
+from starsweep.models.checking import error_figures
+from starsweep.models.manifest import BaselineCard, Errors
+from starsweep_export.folder import store
+
+# Of four bytes each, so a set's references take at most about 1 MB.
+MOST_FLUXES = 200_000
+MOST_CORRECTIONS = 40_000
+_MOST_ROW_ERRORS = 4096
+# The same graph on the same rows differs between machines only by float32's rounding.
+_MARGIN = 1.02
+_OVERALL_ROUNDING = 1e-6
+_COLUMN_ROUNDING = 1e-5
+
+
+def _spread(errors: Array, most: int) -> Indices:
+    """Rows at even steps in the rank of their error, so that a few stand for them all."""
+    count = min(max(most, 1), len(errors))
+    ranks = (2 * np.arange(count) + 1) * len(errors) // (2 * count)
+    return np.argsort(errors, kind="stable")[ranks]
+
+
+def write_baseline(
+    test: Sample, residuals: Array, wavelength: Array, pooled: Mask, most_values: int, path: Path
+) -> BaselineCard:
+    """From a whole test set and the emulator's residuals (n, columns) on it."""
+    size = np.abs(residuals)
+    row_errors = size[:, pooled].mean(axis=1)
+    rows = _spread(row_errors, most_values // len(wavelength))
+    Baseline(
+        labels=test.labels[rows],
+        values=test.values[rows],
+        wavelength=wavelength,
+        pooled=pooled,
+        column_limits=_MARGIN * size[rows].mean(axis=0) + _COLUMN_ROUNDING,
+        row_errors=row_errors[_spread(row_errors, _MOST_ROW_ERRORS)],
+    ).save(path)
+    limits = {
+        name: float(f"{_MARGIN * value + _OVERALL_ROUNDING:.4g}")
+        for name, value in error_figures(size[rows][:, pooled]).items()
+    }
+    return BaselineCard(file=store(path), limits=Errors(**limits))

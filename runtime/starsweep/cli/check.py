@@ -1,0 +1,71 @@
+"""The `check` command."""
+
+import json
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from starsweep.cli import options
+
+if TYPE_CHECKING:
+    from starsweep.models.checking import Measurement
+
+
+def _record(each: "Measurement") -> dict[str, Any]:
+    errors = {name: value if math.isfinite(value) else None for name, value in each.errors.items()}
+    limits = dict(each.limits) if each.limits else None
+    about = {"emulator": each.emulator, "against": each.against, "rows": each.rows}
+    return errors | about | {"limits": limits, "failures": each.failures}
+
+
+def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
+    # Fresh measurements come last, and take the headline where there are any.
+    headline = [each for each in measurements if each.against == measurements[-1].against]
+    return {
+        "spectrum": _record(headline[0]) if len(headline) > 1 else None,
+        "photometry": _record(headline[-1]),
+        "models": name,
+        "passed": not any(each.failures for each in measurements),
+        "measurements": [_record(each) for each in measurements],
+    }
+
+
+def _line(each: "Measurement") -> str:
+    limits = dict(each.limits or {})
+    figures = (
+        f"{name} {value:.3g}" + (f" (limit {limits[name]:.3g})" if limits else "")
+        for name, value in each.errors.items()
+    )
+    verdict = "FAILED" if each.failures else "ok"
+    return f"{verdict}: {each.emulator}, {each.rows} {each.against}: {', '.join(figures)}"
+
+
+def check(
+    models: Annotated[
+        str | None,
+        typer.Argument(
+            help="A folder, or an installed set's name.", show_default="the shipped set"
+        ),
+    ] = None,
+    fresh: Annotated[
+        int,
+        typer.Option(min=0, max=10_000, metavar="N", help="Also synthesise N new spectra."),
+    ] = 0,
+    seed: options.Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Measure a model set's errors in flux and magnitudes, and fail if they have grown."""
+    from starsweep.models.checking import check_models
+    from starsweep.models.model_set import ModelSet
+
+    model_set = ModelSet() if models is None else ModelSet(models)
+    measurements = check_models(model_set, fresh=fresh, seed=seed)
+    if as_json:
+        typer.echo(json.dumps(_report(model_set.manifest.name, measurements), indent=1))
+    else:
+        typer.echo("\n".join(map(_line, measurements)))
+    failures = [f"{each.emulator}: {failure}" for each in measurements for failure in each.failures]
+    if failures:
+        typer.echo("\n".join(f"regression: {failure}" for failure in failures), err=True)
+        raise typer.Exit(1)
