@@ -11,7 +11,6 @@ import numpy as np
 from torch import Tensor
 
 from starsweep.arrays import Array
-from starsweep.bands import BANDS
 from starsweep.errors import StarsweepError
 from starsweep.models.baseline import Sample
 from starsweep.models.checking import check_models, error_figures
@@ -83,6 +82,7 @@ def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) 
     write_graph(network, ["coefficients"], labels, coefficients)
     residuals = _residuals(whole, "flux", labels, flux)
     test, pooled = Sample(labels.numpy(), flux.numpy()), np.full(len(data.wavelength), True)
+    used, notes = spectra.sources_and_notes(recipe.spectra)
     return SpectrumCard(
         holdout=_errors(residuals),
         baseline=write_baseline(
@@ -92,8 +92,8 @@ def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) 
         file=store(whole),
         coefficient_file=store(coefficients),
         recipe=_tables(recipe, "spectra"),
-        sources=_credits(spectra.SOURCES),
-        notes=spectra.NOTES,
+        sources=_credits(used),
+        notes=tuple(notes),
         labels={name: _UNITS[name] for name in spectrum_recipe.LABELS},
         domain=recipe.spectra.domain,
         window=recipe.spectra.window,
@@ -131,7 +131,9 @@ def _export_photometry(
         recipe_files=store_recipe_files(recipe.photometry, folder),
         band_holdout=dict(zip(data.bands, map(_errors, residuals.T), strict=True)),
         bands={
-            band: BandCard(system=BANDS[band].system, wavelength=wavelength, zero_point=zero_point)
+            band: BandCard(
+                system=recipe.photometry.system(band), wavelength=wavelength, zero_point=zero_point
+            )
             for band, wavelength, zero_point in bands
         },
     )

@@ -58,7 +58,8 @@ def calibrate_lines(
         from starsweep_grids.stages import all_cores
 
         # Not Recipe.read, as the table that the recipe names may be the one to make.
-        recipe = Recipe.parse(read_toml(recipe_path), recipe_path).spectra
+        whole = Recipe.parse(read_toml(recipe_path), recipe_path)
+        recipe = whole.located(recipe_path.parent).spectra
         for path in filter(None, (out, equations)):
             require_folder(path.parent)
         references = read_references(folders, skip or ())

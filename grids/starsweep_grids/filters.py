@@ -1,6 +1,6 @@
 """Zero points, and synthetic magnitudes through the bands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +9,9 @@ from scipy import constants
 from scipy.interpolate import make_interp_spline
 
 from starsweep.arrays import Array
-from starsweep.bands import BANDS
+from starsweep.bands import BANDS, System
+from starsweep_grids.named_files import FilterFile
+from starsweep_grids.own_filters import load_own_curve
 from starsweep_grids.passbands import load_curve
 
 AB_ZERO_POINT = 3631.0  # Jy
@@ -28,9 +30,9 @@ _LIGHT_SPEED = constants.c / constants.angstrom  # Å / s
 _SAMPLES = 2000  # across a band, since a curve may be finer or coarser than the SED
 
 
-def _zero_point(band: str, curve: Any) -> float:
+def _zero_point(band: str, curve: Any, system: System) -> float:
     """Jy at magnitude 0."""
-    if BANDS[band].system == "AB":
+    if system == "AB":
         return AB_ZERO_POINT
     return float(AB_ZERO_POINT * 10 ** (-0.4 * _AB_LESS_VEGA.get(band, -curve.ab_to_vega)))
 
@@ -52,11 +54,19 @@ class Filters:
     weights: Array  # (pixels, bands)
 
     @classmethod
-    def load(cls, bands: Sequence[str], wavelength: Array) -> Self:
-        curves = {band: load_curve(band) for band in bands}
+    def load(
+        cls, bands: Sequence[str], wavelength: Array, own: Mapping[str, FilterFile] | None = None
+    ) -> Self:
+        """`own` holds the user's curves, for any `bands` that are not shipped."""
+        own = own or {}
+        curves = {
+            band: load_own_curve(band, own[band], wavelength) if band in own else load_curve(band)
+            for band in bands
+        }
+        systems = {band: (own.get(band) or BANDS[band]).system for band in bands}
         return cls(
             wavelength=np.array([curve.wave_effective for curve in curves.values()]),
-            zero_point=np.array([_zero_point(*pair) for pair in curves.items()]),
+            zero_point=np.array([_zero_point(b, curve, systems[b]) for b, curve in curves.items()]),
             weights=np.array([_mean_flux_weights(c, wavelength) for c in curves.values()]).T,
         )
 

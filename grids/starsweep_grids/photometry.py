@@ -1,7 +1,7 @@
 """A grid of bolometric corrections that include extinction."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from starsweep.files import create_hdf5
 from starsweep.progress import track
 from starsweep_grids import sed_table, seds, sources
 from starsweep_grids.filters import Filters
+from starsweep_grids.named_files import FilterFile
 from starsweep_grids.photometry_recipe import LABELS, PhotometryRecipe
 from starsweep_grids.sampling import sobol_labels
 from starsweep_grids.subsets import Subset, draw_subsets
@@ -34,11 +35,13 @@ _CHUNK = 4096
 class Photometer:
     """Bolometric corrections of SEDs on given wavelengths (Å)."""
 
-    def __init__(self, bands: Sequence[str], wavelength: Array) -> None:
+    def __init__(
+        self, bands: Sequence[str], wavelength: Array, own: Mapping[str, FilterFile] | None = None
+    ) -> None:
         from astropy import units
         from dust_extinction.parameter_averages import G23
 
-        self.filters = Filters.load(bands, wavelength)
+        self.filters = Filters.load(bands, wavelength, own)
         self._wavelength = wavelength
         # The law is linear in 1 / Rv, so two curves give them all.
         steep, flat = (G23(Rv=rv)(wavelength * units.AA) for rv in (3, 5))
@@ -94,7 +97,7 @@ def build_photometry_grid(recipe: PhotometryRecipe, path: Path) -> None:
     kurucz = _screened(kurucz, "Kurucz")
     subsets = _hold_out(phoenix, recipe)
     table = sed_table.SedTable(phoenix.select(subsets == Subset.TRAINING), kurucz)
-    photometer = Photometer(recipe.bands, phoenix.wavelength)
+    photometer = Photometer(recipe.bands, phoenix.wavelength, recipe.filters)
 
     held = np.flatnonzero(subsets != Subset.TRAINING).repeat(_DUST_DRAWS)
     labels = sobol_labels(recipe.domain, LABELS, recipe.count + len(held), recipe.seed)

@@ -1,14 +1,18 @@
 """The `[photometry]` table of a recipe."""
 
+import re
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from starsweep.bands import BANDS, canonical_band
+from starsweep.bands import BANDS, System, canonical_band, unambiguous_band
 from starsweep.errors import suggestion
 from starsweep.models.domain import Domain
+from starsweep.quantities import QUANTITIES
+from starsweep.readers.names import CATALOGUE, key
 from starsweep.schema import Schema
+from starsweep_grids.named_files import FilterFile
 from starsweep_grids.sampling import outline_teff, require_ranges
 from starsweep_grids.sed_table import COVERAGE
 
@@ -19,21 +23,53 @@ _DEFAULT_DOMAIN = COVERAGE.model_copy(
 )
 
 
+def _own_band(name: str) -> str:
+    """The name under which a fit will look for a user's filter."""
+    if not re.fullmatch(r"(?a)(?=.*[A-Za-z])\w[\w.+-]{0,39}", name):
+        raise ValueError(f"'{name}' must be up to 40 letters, digits or _.+-, as in JPLUS_J0660")
+    band = unambiguous_band(name)
+    if band in BANDS:
+        raise ValueError(f"'{name}' means the shipped band {band}; give this filter another name")
+    columns = {*map(key, QUANTITIES), *" ".join(CATALOGUE.values()).split()}
+    if key(band) in columns or band.lower().endswith("_error"):
+        raise ValueError(f"'{name}' means something else in a catalogue; choose another name")
+    return band
+
+
 class PhotometryRecipe(Schema):
     """Which bolometric corrections to compute. `count` is the number of rows to train on."""
 
-    bands: Annotated[tuple[str, ...], Field(min_length=1)] = tuple(BANDS)
+    # Recorded only when there are any, as a grid's hash covers its recipe.
+    filters: dict[str, FilterFile] = Field(
+        default={}, max_length=500, exclude_if=lambda filters: not filters
+    )
+    bands: tuple[str, ...] = Field(default=tuple(BANDS), validate_default=True)
     count: Annotated[int, Field(ge=100, le=10_000_000)] = 2**17
     seed: Annotated[int, Field(ge=0)] = 0
     domain: Domain = _DEFAULT_DOMAIN
 
+    @field_validator("filters")
+    @classmethod
+    def _check_filters(cls, filters: dict[str, FilterFile]) -> dict[str, FilterFile]:
+        named = {_own_band(name): curve for name, curve in filters.items()}
+        if len(set(map(key, named))) < len(filters):
+            raise ValueError("two filters have the same name, but for its spelling")
+        return named
+
     @field_validator("bands")
     @classmethod
-    def _check_bands(cls, bands: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_bands(cls, bands: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        """The user's filters follow the bands that are listed."""
+        known = [*BANDS, *(own := info.data.get("filters", {}))]
         for band in bands:
-            if canonical_band(band) not in BANDS:
-                raise ValueError(f"unknown band '{band}'; {suggestion(band, BANDS)}")
-        return tuple(dict.fromkeys(map(canonical_band, bands)))
+            if canonical_band(band) not in known:
+                raise ValueError(f"unknown band '{band}'; {suggestion(band, known)}")
+        if not (bands or own):
+            raise ValueError("at least one band or filter is needed")
+        return tuple(dict.fromkeys([*map(canonical_band, bands), *own]))
+
+    def system(self, band: str) -> System:
+        return self.filters[band].system if band in self.filters else BANDS[band].system
 
     @model_validator(mode="after")
     def _check_domain(self) -> Self:

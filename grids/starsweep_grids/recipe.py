@@ -7,6 +7,8 @@ from pydantic import Field
 
 from starsweep.schema import Schema
 from starsweep_grids.corrections import read_corrections
+from starsweep_grids.linelists import own_lines
+from starsweep_grids.own_filters import read_curve
 from starsweep_grids.photometry_recipe import PhotometryRecipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.tracks import TrackRecipe
@@ -54,13 +56,25 @@ class Recipe(Schema):
     tracks: TrackRecipe = TrackRecipe()
     training: TrainingRecipe = TrainingRecipe()
 
+    def located(self, folder: Path) -> Self:
+        """With the files that it names taken as relative to `folder`."""
+        table = self.spectra.line_corrections
+        lists = tuple(each.located(folder) for each in self.spectra.line_lists)
+        filters = {name: each.located(folder) for name, each in self.photometry.filters.items()}
+        spectra = self.spectra.model_copy(
+            update={"line_corrections": table and folder / table, "line_lists": lists}
+        )
+        photometry = self.photometry.model_copy(update={"filters": filters})
+        return self.model_copy(update={"spectra": spectra, "photometry": photometry})
+
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """Read a TOML file. The files that it names are relative to its own folder."""
-        recipe = super().read(path)
-        if recipe.spectra.line_corrections is None:
-            return recipe
-        table = Path(path).parent / recipe.spectra.line_corrections
-        read_corrections(table)
-        spectra = recipe.spectra.model_copy(update={"line_corrections": table})
-        return recipe.model_copy(update={"spectra": spectra})
+        """Read a TOML file, and check the files that it names, which are relative to its folder."""
+        recipe = super().read(path).located(Path(path).parent)
+        if recipe.spectra.line_corrections:
+            read_corrections(recipe.spectra.line_corrections)
+        for curve in recipe.photometry.filters.values():
+            read_curve(curve)
+        for line_list in recipe.spectra.line_lists:
+            own_lines(line_list)
+        return recipe

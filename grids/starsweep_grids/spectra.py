@@ -25,7 +25,7 @@ from starsweep.wavelengths import LIGHT_SPEED, convert_medium, instrument_sigma,
 from starsweep_grids import sources
 from starsweep_grids.atmospheres import UnphysicalModelError
 from starsweep_grids.corrections import corrected, read_corrections
-from starsweep_grids.linelists import LineList, published_lines
+from starsweep_grids.linelists import LineList, combined_lines, require_spanned
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 FORMAT_VERSION = 1
@@ -44,6 +44,17 @@ _KERNEL_REACH = 5.0  # σ
 _LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
 
 
+def sources_and_notes(recipe: SpectrumRecipe) -> tuple[list[sources.Source], list[str]]:
+    """For the card of an emulator that was made from `recipe`."""
+    kinds = {"atoms": sources.ATOMIC_LINES, "molecules": sources.MOLECULAR_LINES}
+    kinds = {kind: each for kind, each in kinds.items() if kind in recipe.published_lines}
+    used = [sources.ATMOSPHERES, *kinds.values()]
+    if len(used) == len(SOURCES) and not recipe.line_lists:
+        return used, list(NOTES)
+    lists = [f"the published {kind}" for kind in kinds] + [x.file.name for x in recipe.line_lists]
+    return used, [*NOTES[:-1], f"The lines are those of {', then '.join(lists)}."]
+
+
 def _span(recipe: SpectrumRecipe) -> tuple[float, float]:
     first, last = convert_medium(np.array(recipe.window), recipe.medium, "air")
     # Whole ångströms, so that most changes of resolution reuse the same shards.
@@ -59,7 +70,9 @@ def synthesis_wavelength(recipe: SpectrumRecipe) -> Array:
 
 def uncorrected_lines(recipe: SpectrumRecipe) -> LineList:
     first, last = _span(recipe)
-    lines = published_lines(first - _LINE_REACH, last + _LINE_REACH)
+    if "atoms" not in (kinds := set(recipe.published_lines)) and recipe.line_lists:
+        require_spanned(recipe.line_lists, first, last)
+    lines = combined_lines(first - _LINE_REACH, last + _LINE_REACH, kinds, recipe.line_lists)
     if not len(lines):
         raise StarsweepError(f"the line list has no lines near {first:.0f}–{last:.0f} Å")
     return lines

@@ -1,17 +1,16 @@
 """The `[spectra]` table of a recipe, and the labels that it stands for."""
 
-from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, field_serializer, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from starsweep.arrays import Array
-from starsweep.files import sha256
 from starsweep.models.domain import Domain
 from starsweep.schema import Schema
 from starsweep.wavelengths import Medium, instrument_sigma, log_grid
 from starsweep_grids.atmospheres import LABEL_RANGES
-from starsweep_grids.linelists import require_covered
+from starsweep_grids.linelists import PUBLISHED, Published, require_covered
+from starsweep_grids.named_files import LineListFile, NamedPath
 from starsweep_grids.sampling import require_ranges, sobol_labels
 
 LABELS = ("teff", "logg", "feh", "afe", "vmic")
@@ -29,18 +28,22 @@ class SpectrumRecipe(Schema):
     count: Annotated[int, Field(ge=10, le=1_000_000)]
     seed: Annotated[int, Field(ge=0)] = 0
     domain: Domain
-    line_corrections: Path | None = None
-
-    @field_serializer("line_corrections", when_used="json-unless-none")
-    def _by_content(self, path: Path) -> str:
-        """Stages and cards depend on what the file holds, and not on where it lies."""
-        return f"{path.name} sha256:{sha256(path)}"
+    line_corrections: NamedPath | None = None
+    # Recorded only when they are used, as a grid's hash covers its recipe.
+    published_lines: tuple[Published, ...] = Field(
+        default=PUBLISHED, exclude_if=lambda kinds: set(kinds) == set(PUBLISHED)
+    )
+    line_lists: tuple[LineListFile, ...] = Field(
+        default=(), max_length=100, exclude_if=lambda lists: not lists
+    )
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
         if self.window[0] >= self.window[1]:
             raise ValueError("the window must run from the shorter wavelength to the longer")
-        require_covered(*self.window)
+        if not (self.published_lines or self.line_lists):
+            raise ValueError("with no published_lines, line_lists must name a file")
+        require_covered(*self.window, self.published_lines)
         if self.count * (pixels := len(self.wavelength())) > _MOST_FLUXES:
             raise ValueError(
                 f"{self.count:,} spectra of {pixels:,} pixels are more than {_MOST_FLUXES:,} "

@@ -55,7 +55,8 @@ def _pins(*libraries: str) -> list[str]:
     Any change to the code remakes the grids, which is quick: the shards of spectra are kept
     apart, and a grid that comes out the same is not trained on again.
     """
-    code = sorted(Path(__file__).parent.glob("*.py"))
+    package = Path(__file__).parent
+    code = sorted([*package.glob("*.py"), *package.glob("line_formats/*.py")])
     return [*map(sha256, code), *map(version, ("starsweep", *libraries))]
 
 

@@ -14,6 +14,7 @@ from scipy import constants
 from starsweep.arrays import Array
 from starsweep_grids.atmospheres import Atmosphere, UnphysicalModelError, c3k_atmosphere
 from starsweep_grids.linelists import LineList
+from starsweep_grids.species import hydrogen_levels
 
 ALPHA_ELEMENTS = ("O", "Ne", "Mg", "Si", "S", "Ar", "Ca", "Ti")
 _ANGLES = 3
@@ -45,6 +46,10 @@ def _sme_atmosphere(atmosphere: Atmosphere, abundances: Abund) -> SmeAtmosphere:
 
 
 def _sme_lines(lines: LineList) -> SmeLineList:
+    # For hydrogen the engine has its own profiles, and wants the levels in place of the damping.
+    stark = lines["stark"].copy() if "stark" in (lines.dtype.names or ()) else np.zeros(len(lines))
+    van_der_waals, hydrogen = lines["van_der_waals"].copy(), lines["species"] == "H"
+    stark[hydrogen], van_der_waals[hydrogen] = hydrogen_levels(lines[hydrogen])
     columns = {
         "species": [f"{line['species']} {line['stage']}" for line in lines],
         "atom_number": 1.0,  # The engine identifies a line by its species.
@@ -53,8 +58,8 @@ def _sme_lines(lines: LineList) -> SmeLineList:
         "excit": lines["excitation"],
         "gflog": lines["log_gf"],
         "gamrad": lines["radiative"],
-        "gamqst": 0.0,
-        "gamvw": lines["van_der_waals"],
+        "gamqst": stark,
+        "gamvw": van_der_waals,
     }
     return SmeLineList(pd.DataFrame(columns), lineformat="short", medium="air")
 

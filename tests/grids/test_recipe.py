@@ -38,7 +38,7 @@ FAULTS = {
     "spectra: Field required": "",
     "not valid TOML": GOOD.replace("20_000", "20,000"),
     "from the shorter wavelength": GOOD.replace("[5160, 5190]", "[5190, 5160]"),
-    "the line list covers 4200–9200 Å": GOOD.replace("[5160, 5190]", "[516, 519]"),
+    "the published list of atoms covers 4200–9200 Å": GOOD.replace("[5160, 5190]", "[516, 519]"),
     "lower the count": GOOD.replace("5190", "9000").replace("100\n", "1_000_000\n"),
     "spectra.resolution: Input should be a finite number": GOOD.replace("20_000", "nan"),
     "the range of teff must rise": GOOD.replace("[5000, 6000]", "[6000, 5000]"),

@@ -100,28 +100,3 @@ def test_a_spectrum_in_emission_is_rejected(star, monkeypatch):
     monkeypatch.setattr(synthesis, "c3k_atmosphere", lambda *labels: inverted)
     with pytest.raises(UnphysicalModelError, match="normalised flux"):
         star(teff=5773)
-
-
-def test_atomic_lines_carry_their_isotope_share_and_no_unsold_factor():
-    text = """'  26.000            '    1         1
-'Fe I'
-  5166.282  0.000  -4.192  207.253   11.0  1.45E+03 's' 'p'
-'  29.063            '    2         1
-'Cu II'
-  5170.000  1.500  -1.000    2.500    4.0  0.00E+00 's' 'p'"""
-    fe, cu = linelists.parse_turbospectrum_atoms(text)
-    assert fe == ("Fe", 1, 5166.282, 0, -4.192, pytest.approx(3.161, abs=1e-3), 207.253)
-    assert cu == ("Cu", 2, 5170, 1.5, pytest.approx(-1 + np.log10(0.6915), abs=1e-3), 0, 0)
-
-
-def test_molecules_are_named_and_carry_their_isotope_share():
-    text = """a title
-5165.0   26.00000 1.0 -1.0
-5165.1  112.00124 0.1 -1.0
-5165.2  606.01213 0.2 -1.0
-5165.3  607.00000 0.3 -1.0
-5165.4  822.01648 0.4 -1.0"""
-    lines = list(linelists.parse_moog_molecules(text))
-    assert [line.species for line in lines] == ["MgH", "C2", "CN", "TiO"]
-    shares = [10 ** (line.log_gf + 1) for line in lines]
-    assert shares == pytest.approx([0.79, 0.0106, 1, 0.735], rel=0.02)

@@ -8,7 +8,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from starsweep.bands import BANDS
+from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
 from starsweep.errors import StarsweepError
 from starsweep_grids import photometry_recipe, spectrum_recipe
 from starsweep_grids.subsets import Subset
@@ -91,7 +91,7 @@ class PhotometryModule(EmulatorModule):
         self.save_hyperparameters()
         labels = photometry_recipe.LABELS
         self.network = PhotometryNetwork(len(labels), hidden, len(bands), labels.index("av"))
-        floors = torch.tensor([BANDS[band].floor for band in bands])
+        floors = torch.tensor([BANDS[b].floor if b in BANDS else UNKNOWN_BAND_FLOOR for b in bands])
         self.floors = torch.nn.Buffer(floors, persistent=False)
 
     @classmethod

@@ -1,6 +1,7 @@
 """What Starsweep understands of a file, as labelled lines."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
     if path.suffix.lower() == ".toml":
         changed = Settings.read(path).model_dump(mode="json", exclude_defaults=True)
         return iter([("kind", "settings"), *((k, str(v)) for k, v in changed.items())])
+    if not columns and (described := _by_toolkit(path, options)):
+        return iter(described)
     with naming(path):
         if stamp := _stamp(path):
             return iter(stamp)
@@ -52,6 +55,15 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
         if not columns and any(_is_spectrum(table, options) for table in tables):
             return _spectrum(path, options)
     return _catalogue(path, options, columns)
+
+
+def _by_toolkit(path: Path, options: SpectrumOptions) -> list[tuple[str, str]]:
+    """Text that only the toolkit reads, such as a line list. Empty for any other file."""
+    with naming(path):
+        if file_format(path) != "text" or options.named_columns():
+            return []
+    found = (each.load()(path, options.medium) for each in entry_points(group="starsweep.inspect"))
+    return next(filter(None, found), [])
 
 
 def _has_images(path: Path) -> bool:

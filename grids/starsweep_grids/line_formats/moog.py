@@ -1,0 +1,47 @@
+"""MOOG's lists: a title, then wavelength, species, level, log gf, damping and more."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+from starsweep_grids.line_formats.detection import moog_cells
+from starsweep_grids.line_formats.records import EV_PER_WAVENUMBER, Conventions, Line, code_atoms
+from starsweep_grids.species import log_isotope_share, species_name
+
+_HIGHEST_LEVEL = 100  # eV, of an atom or first ion. A list with higher values is in cm⁻¹.
+_LARGEST_C6, _LARGEST_WIDTH = 1e-15, 1e-5  # Larger values are factors on Unsöld's estimate.
+_HYDROGEN_SPEED = 1.46e6  # cm/s, the mean at 10,000 K relative to a heavy atom
+
+
+@cache
+def _species(code: str) -> tuple[str, int, float]:
+    """26.1 is Fe II, 56.1137 is ¹³⁷Ba II and 112.00124 is ¹H with ²⁴Mg."""
+    whole, _, decimals = code.partition(".")
+    atoms, digits = code_atoms(whole), decimals.ljust(5, "0")
+    masses = [digits[1:4]] if len(atoms) == 1 else [digits[1:3], digits[3:5]] * (len(atoms) == 2)
+    return species_name(atoms), int(digits[0]) + 1, log_isotope_share(atoms, map(int, masses))
+
+
+def _van_der_waals(given: float) -> float:
+    """The column holds C6, a width per hydrogen atom, the logarithm of either, or a factor."""
+    value = 10**given if given < 0 else given
+    if 0 < value < _LARGEST_C6:
+        return math.log10(17 * value**0.4 * _HYDROGEN_SPEED**0.6)
+    return math.log10(value) if 0 < value < _LARGEST_WIDTH else 0.0
+
+
+def read_moog(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
+    found.layout, found.isotopes_scaled = "MOOG", False
+    for count, row in enumerate(rows):
+        if not (cells := moog_cells(row)):
+            if count:
+                raise ValueError("it is not a line in VALD, Kurucz, MOOG or Turbospectrum format")
+            continue
+        name, stage, share = _species(cells[1])
+        wavelength, _, level, log_gf, damping = map(float, cells)
+        if level > _HIGHEST_LEVEL and stage <= 2:
+            found.excitation_factor = EV_PER_WAVENUMBER
+        # A minus sign joins a line to the blend above it.
+        yield Line(
+            name, stage, abs(wavelength), level, log_gf, 0, _van_der_waals(damping), 0, share
+        )
