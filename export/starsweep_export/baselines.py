@@ -15,7 +15,7 @@ MOST_FLUXES = 200_000
 MOST_CORRECTIONS = 40_000
 _MOST_ROW_ERRORS = 4096
 # The same graph on the same rows differs between machines only by float32's rounding.
-_MARGIN = 1.02
+_MARGIN = 1.002
 _OVERALL_ROUNDING = 1e-6
 _COLUMN_ROUNDING = 1e-5
 
@@ -43,7 +43,7 @@ def write_baseline(
         row_errors=row_errors[_spread(row_errors, _MOST_ROW_ERRORS)],
     ).save(path)
     limits = {
-        name: float(f"{_MARGIN * value + _OVERALL_ROUNDING:.4g}")
+        name: float(f"{_MARGIN * value + _OVERALL_ROUNDING:.5g}")
         for name, value in error_figures(size[rows][:, pooled]).items()
     }
     return BaselineCard(file=store(path), limits=Errors(**limits))

@@ -44,9 +44,9 @@ def damage(folder, stem, change, choose=lambda arrays: max(arrays, key=lambda a:
     manifest.write_bytes(manifest.read_bytes().replace(before.encode(), sha256(path).encode()))
 
 
-def noise(share):
+def noise(share, seed=0):
     def change(weights):
-        weights *= np.random.default_rng(0).normal(1, share, weights.shape).astype(weights.dtype)
+        weights *= np.random.default_rng(seed).normal(1, share, weights.shape).astype(weights.dtype)
 
     return change
 
@@ -84,8 +84,9 @@ def test_the_figures_are_those_of_the_plain_graph(run):
         ("photometry", "photometry: .*over its limit"),
     ],
 )
-def test_a_layer_that_is_wrong_by_a_thousandth_fails(run, folder, stem, cause):
-    damage(folder, stem, noise(1e-3), square)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_layer_that_is_wrong_by_a_thousandth_fails(run, folder, stem, cause, seed):
+    damage(folder, stem, noise(1e-3, seed), square)
     code, output, errors = run("check", folder)
     assert (code, output.count("FAILED")) == (1, 1)
     assert re.search(f"regression: .*{cause}", errors)

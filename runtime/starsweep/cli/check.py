@@ -34,7 +34,7 @@ def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
 def _line(each: "Measurement") -> str:
     limits = dict(each.limits or {})
     figures = (
-        f"{name} {value:.3g}" + (f" (limit {limits[name]:.3g})" if limits else "")
+        f"{name} {value:.4g}" + (f" (limit {limits[name]:.4g})" if limits else "")
         for name, value in each.errors.items()
     )
     verdict = "FAILED" if each.failures else "ok"
