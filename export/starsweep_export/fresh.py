@@ -48,7 +48,7 @@ def _photometry(
     labels = sobol_labels(recipe.domain, names, len(rows), _unseen(seed, recipe.seed))
     labels[:, atmosphere] = library.labels[rows]
     av, rv = (labels[:, names.index(name)] for name in ("av", "rv"))
-    photometer = photometry.Photometer(recipe.bands, library.wavelength)
+    photometer = photometry.Photometer(recipe.bands, library.wavelength, recipe.filters)
     return Sample(labels, photometer.corrections(library.log_flux[rows], av, rv))
 
 

@@ -14,22 +14,20 @@ from starsweep_export.folder import store
 _BY_CONTENT = re.compile(r"(.*) sha256:([0-9a-f]{64})", re.DOTALL)  # as a card's recipe has them
 
 
-def _paths(value: Any, key: str) -> Iterator[tuple[str, Path]]:
+def _paths(value: Any) -> Iterator[Path]:
     if isinstance(value, Path):
-        yield key, value
-    elif isinstance(value, Schema):
-        for name, part in value:
-            yield from _paths(part, name)
+        yield value
     elif isinstance(value, dict | list | tuple):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _paths(part, key)
+            yield from _paths(part)
 
 
 def store_recipe_files(table: Schema, folder: Path) -> tuple[StoredFile, ...]:
     """Copy the files of a recipe's table into `folder`, each named for its key."""
     return tuple(
         store(shutil.copyfile(path, folder / (key + re.sub(r"[^\w.]", "", path.suffix))))
-        for key, path in _paths(table, "")
+        for key, value in table.model_dump().items()
+        for path in _paths(value)
     )
 
 

@@ -8,9 +8,13 @@ import pytest
 
 from starsweep.errors import StarsweepError
 from starsweep.models import checking
+from starsweep.models.baseline import Baseline
 from starsweep.models.model_set import SHIPPED, ModelSet
+from starsweep_export.fresh import fresh_sample
 from starsweep_export.recipe_files import recipe_table, store_recipe_files
 from starsweep_grids import sources
+from starsweep_grids.passbands import load_curve
+from starsweep_grids.photometry_recipe import PhotometryRecipe
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 
@@ -20,16 +24,35 @@ RECIPE = Recipe.read(SHIPPED.parent / "recipes" / "default.toml").spectra
 
 def test_a_set_carries_its_recipe_s_files_whatever_they_are_called(tmp_path):
     table = shutil.copyfile(RECIPE.line_corrections, tmp_path / "my lines (2).CSV")
-    recipe = RECIPE.model_copy(update={"line_corrections": table})
+    (lines := tmp_path / "vald.txt.gz").write_bytes(b"lines")
+    own = {"line_corrections": table, "line_lists": [{"file": lines, "medium": "air"}]}
+    recipe = SpectrumRecipe.parse(RECIPE.model_dump() | own, "recipe")
     files = store_recipe_files(recipe, tmp_path)
     tables = {"spectra": recipe.model_dump(mode="json")}
     card = CARD.model_copy(update={"recipe": tables, "recipe_files": files})
     table.unlink()
+    lines.unlink()
     found = SpectrumRecipe.parse(recipe_table(card, "spectra", tmp_path), "recipe")
     assert found.line_corrections.read_bytes() == RECIPE.line_corrections.read_bytes()
-    assert found.model_copy(update={"line_corrections": table}) == recipe
+    (copy,) = found.line_lists
+    assert (copy.file.read_bytes(), copy.file.suffix, copy.medium) == (b"lines", ".gz", "air")
+    assert (found.window, found.domain) == (recipe.window, recipe.domain)
     with pytest.raises(StarsweepError, match=r"no copy of my lines \(2\)\.CSV"):
         recipe_table(card.model_copy(update={"recipe_files": ()}), "spectra", tmp_path)
+
+
+def test_fresh_corrections_use_the_set_s_copy_of_a_filter(tmp_path):
+    curve, path = load_curve("PS_r"), tmp_path / "mine.txt"
+    np.savetxt(path, np.column_stack([curve.wavelength, curve.transmission]))
+    own = {"file": path, "system": "AB", "unit": "Angstrom", "response": "photon"}
+    recipe = PhotometryRecipe.parse({"bands": ["PS_r"], "filters": {"My_r": own}}, "recipe")
+    card, tables = ModelSet().manifest.photometry, {"photometry": recipe.model_dump(mode="json")}
+    files = store_recipe_files(recipe, tmp_path)
+    path.unlink()
+    card = card.model_copy(update={"recipe": tables, "recipe_files": files})
+    baseline = Baseline.load(SHIPPED / card.baseline.file.name)
+    shipped, copied = fresh_sample(card, baseline, tmp_path, 1, 0).values.T
+    assert copied == pytest.approx(shipped, abs=1e-3)
 
 
 def test_fresh_labels_are_new_and_the_shipped_set_predicts_them(run, tmp_path, monkeypatch):
