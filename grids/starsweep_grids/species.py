@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,19 @@ from starsweep.wavelengths import convert_medium
 
 LineList = NDArray[Any]
 
-# As the engine spells them. It crashes on a molecule that it has no constants for.
-_MOLECULES = (
-    "H2 CH NH OH HF NaH MgH AlH SiH HS HCl KH CaH TiH CrH MnH FeH CoH NiH CuH C2 CN CO CS N2 NO NS "
-    "O2 MgO AlO SiO SO CaO ScO TiO VO CrO FeO YO ZrO LaO SiC SiN SiS TiS AlF AlCl NaCl KCl H2O H2S "
-    "HCN CO2 C3 CaOH NH3 C2H2 CH4"
-)
+# As the engine spells them. It crashes on a molecule that it has no constants for, and on a list
+# with many more species than the ones here, which overflow its table of chemical equilibrium.
+_MOLECULES = "CH NH OH HF MgH AlH SiH CaH CrH FeH C2 CN CO AlO SiO TiO VO YO ZrO LaO H2O"
 MOLECULES = tuple(_MOLECULES.split())
-MOLECULAR_IONS = ("CH", "NH", "OH", "SiH", "CN", "CO", "N2")
+_NO_SOLAR_ABUNDANCE = ("Tc", "Pm", "Po", "At", "Rn", "Fr", "Ra", "Ac", "Pa")
 _HEAVIEST = 92
-_HIGHEST_STAGE = 3
-# The engine has more stages of the lighter elements.
-_HIGHEST_STAGE_OF = {"H": 1, "He": 2}
+_ELEMENTS_BY_HIGHEST_STAGE = {
+    1: "H",
+    2: "He",
+    4: "Li Be B Ce Pr Nd Eu",
+    5: "Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni",
+    6: "C N O F Ne Na Mg Al Si P S",
+}
 _HYDROGEN_LIMIT = (13.59843, 911.7526)  # eV, and Å in vacuum
 _HIGHEST_LEVEL = 50
 
@@ -61,7 +61,9 @@ def log_isotope_share(atoms: Iterable[int], masses: Iterable[int]) -> float:
             element = periodictable.elements[number]
             if mass not in element.isotopes:
                 raise ValueError(f"{element} has no isotope {mass}")
-            total += math.log10(element[mass].abundance / 100 or math.nan)
+            # periodictable gives uranium's isotopes no shares.
+            percent = 99.27 if (number, mass) == (92, 238) else element[mass].abundance
+            total += math.log10(percent / 100 or math.nan)
     return total
 
 
@@ -77,16 +79,18 @@ def hydrogen_levels(lines: LineList) -> tuple[Array, Array]:
     return np.where(found, lower, 0), np.where(found, whole, 0)
 
 
-@cache
-def _highest_stage(name: str) -> int:
+def highest_stage(name: str) -> int:
+    """That the engine can synthesise: 1 for the neutral species alone, 0 for none."""
     if not is_atom(name):
-        return (name in MOLECULES) + (name in MOLECULAR_IONS)
-    return _HIGHEST_STAGE_OF.get(name, _HIGHEST_STAGE) * (atomic_numbers(name)[0] <= _HEAVIEST)
+        return int(name in MOLECULES)
+    if name in _NO_SOLAR_ABUNDANCE or atomic_numbers(name)[0] > _HEAVIEST:
+        return 0
+    return next((n for n, names in _ELEMENTS_BY_HIGHEST_STAGE.items() if name in names.split()), 3)
 
 
 def can_synthesise(lines: LineList) -> Mask:
     names, which = np.unique(lines["species"], return_inverse=True)
-    highest = np.array([_highest_stage(str(name)) for name in names], dtype=int)
+    highest = np.array([highest_stage(str(name)) for name in names], dtype=int)
     known: Mask = lines["stage"] <= highest[which]
     hydrogen = lines["species"] == "H"
     known[hydrogen] &= hydrogen_levels(lines[hydrogen])[0] > 0

@@ -28,7 +28,7 @@ def describe_line_list(path: Path, medium: Medium | None) -> list[tuple[str, str
     left += stated.skipped
     species = Counter(f"{name} {stage}" for name, stage in usable[["species", "stage"]].tolist())
     isotopic = int((records["isotope_share"] != 0).sum())
-    shares = f"{isotopic:,} lines, whose shares are {_SCALING[stated.isotopes_scaled]}"
+    shares = f"in {isotopic:,} of the lines; their shares are {_SCALING[stated.isotopes_scaled]}"
     wavelength, level = records["wavelength"], records["excitation"]
     return [
         ("kind", f"line list ({stated.layout})"),

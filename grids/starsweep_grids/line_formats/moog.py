@@ -8,8 +8,8 @@ from starsweep_grids.line_formats.detection import moog_cells
 from starsweep_grids.line_formats.records import EV_PER_WAVENUMBER, Conventions, Line, code_atoms
 from starsweep_grids.species import log_isotope_share, species_name
 
-_HIGHEST_LEVEL = 100  # eV, of an atom or first ion. A list with higher values is in cm⁻¹.
-_LARGEST_C6, _LARGEST_WIDTH = 1e-15, 1e-5  # Larger values are factors on Unsöld's estimate.
+_HIGHEST_LEVEL = 1000  # eV, of an atom or first ion. A list with higher values is in cm⁻¹.
+_LARGEST_C6, _LARGEST_WIDTH = 1e-15, 1e-4  # Larger values are factors on Unsöld's estimate.
 _HYDROGEN_SPEED = 1.46e6  # cm/s, the mean at 10,000 K relative to a heavy atom
 
 
@@ -19,6 +19,8 @@ def _species(code: str) -> tuple[str, int, float]:
     whole, _, decimals = code.partition(".")
     atoms, digits = code_atoms(whole), decimals.ljust(5, "0")
     masses = [digits[1:4]] if len(atoms) == 1 else [digits[1:3], digits[3:5]] * (len(atoms) == 2)
+    if len(atoms) == 1 and int(masses[0]) > 3 * atoms[0]:
+        masses = [digits[1:3]]  # as in 3.006, for ⁶Li
     return species_name(atoms), int(digits[0]) + 1, log_isotope_share(atoms, map(int, masses))
 
 
