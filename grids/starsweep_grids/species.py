@@ -60,7 +60,7 @@ def log_isotope_share(atoms: Iterable[int], masses: Iterable[int]) -> float:
         if mass:
             element = periodictable.elements[number]
             if mass not in element.isotopes:
-                raise ValueError(f"{element} has no isotope {mass}")
+                return math.nan
             # periodictable gives uranium's isotopes no shares.
             percent = 99.27 if (number, mass) == (92, 238) else element[mass].abundance
             total += math.log10(percent / 100 or math.nan)

@@ -124,11 +124,11 @@ def test_damping_is_never_an_unsold_factor(read):
 
 
 def test_species_that_cannot_be_synthesised_are_counted(read):
-    codes = ["26.0", "57.3", "892.0", "43.0", "6.0014", "1.0"]
+    codes = ["26.0", "57.3", "892.0", "43.0", "6.0014", "6.0099", "1.0"]
     lines = read("title\n" + "".join(f"5165.1 {code} 3.0 -1.0\n" for code in codes)).lines("air")
     usable, left = usable_lines(lines)
     assert list(usable["species"]) == ["Fe"]
-    assert left == {"La 4": 1, "UO 1": 1, "Tc 1": 1, "unstable C": 1, "H 1": 1}
+    assert left == {"La 4": 1, "UO 1": 1, "Tc 1": 1, "C of no natural isotope": 2, "H 1": 1}
     listing = read(kurucz(AIR) + kurucz(AIR, kind="AUT"))
     assert (len(listing.records), listing.stated.skipped.total()) == (1, 1)
 
@@ -159,7 +159,6 @@ BAD = {
     "line 4: a species should start": (TURBOSPECTRUM + "5000 1 -1 0 1 0\n", "air"),
     "line 3: its stage, wavelength": (TURBOSPECTRUM.replace("-0.239", "nan"), "air"),
     "line 2: its columns are not": (kurucz(AIR) + kurucz(AIR)[:30], None),
-    "Mg has no isotope 99": (TURBOSPECTRUM.replace(".026", ".099"), "air"),
     "line 2: it is not a line in VALD": ("name,teff\nSun,5772\n", "air"),
     "holds no lines": ("", "air"),
     "did a download fail": ("<html>", "air"),

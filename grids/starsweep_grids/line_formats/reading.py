@@ -69,7 +69,7 @@ def usable_lines(lines: LineList) -> tuple[LineList, Counter[str]]:
     """The lines that can be synthesised, and a count of the others by species."""
     known, natural = can_synthesise(lines), np.isfinite(lines["log_gf"])
     left = Counter(f"{name} {stage}" for name, stage in lines[~known][["species", "stage"]])
-    left.update(f"unstable {name}" for name in lines["species"][known & ~natural])
+    left.update(f"{name} of no natural isotope" for name in lines["species"][known & ~natural])
     return lines[known & natural], left
 
 
