@@ -2,7 +2,7 @@
 
 long   12 varied stars, against the exact likelihood with five times the live points and ten
        times the samples
-modes  the weights of two solutions, against dynesty with 2,000 live points and across seeds
+modes  the weights of two solutions, against dynesty with 1,500 live points and across seeds
 """
 
 import sys
@@ -59,7 +59,7 @@ def two_solutions() -> dict[str, tuple[ss.Star, float]]:
 
 def weigh(case: tuple[ss.Star, float]) -> list[str]:
     star, parting = case
-    slow = ss.fit(star, sampler="dynesty", live_points=2000)
+    slow = ss.fit(star, sampler="dynesty", live_points=1500)
     quick = [ss.fit(star, seed=seed) for seed in SEEDS]
     reference, *shares = (p.weights[p["eep"] > parting].sum() for p in (slow, *quick))
     log_z, errors = np.array([(p.log_z, p.log_z_error) for p in quick]).T

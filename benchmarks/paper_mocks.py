@@ -9,19 +9,26 @@ from matplotlib.figure import Figure
 import starsweep as ss
 from starsweep.mocks.sample import track_star
 
-# Name, EEP, and the paper's best distance precision.
-STARS = (("main sequence", 300, "5%"), ("turn-off", 440, "20%"), ("red giant", 540, "10%"))
+# Name, EEP (None for the isochrone's hottest point), and the paper's best distance precision.
+STARS = (("main sequence", 335, "5%"), ("turn-off", None, "20%"), ("red giant", 540, "10%"))
 METALLICITIES, SNRS = (-2, -1, 0), (2, 5, 10)
 SHOWN = {"teff": "Teff (K)", "logg": "log g", "feh": "[Fe/H]", "distance": "distance (fraction)"}
 
 
-def fit(case: tuple[tuple[str, int, str], float, float]) -> dict[str, np.ndarray]:
+def turn_off(feh: float) -> int:
+    def teff(eep: int) -> float:
+        return simulate(on_isochrone(eep, 9.0, feh) | {"distance": 10}, 0, None).truth["teff"]
+
+    return max(range(360, 456, 5), key=teff)
+
+
+def fit(case: tuple[tuple[str, int | None, str], float, float]) -> dict[str, np.ndarray]:
     """The 16th, 50th and 84th percentiles less the truth, and then the half-width."""
     (_, eep, _), feh, snr = case
-    values = on_isochrone(eep, 9.0, feh) | {"distance": 10_000}
+    values = on_isochrone(eep or turn_off(feh), 9.0, feh) | {"distance": 10_000, "vmic": 1.0}
     telescope = {"model": track_star(preset="mock"), "parallax_error": 0.1, "window": (5150, 5350)}
     star, truth = simulate(values, snr, None, **telescope)
-    posterior = ss.fit(star, preset="mock")
+    posterior = ss.fit(star, preset="mock", priors={"vmic": 1.0})  # as the paper has none
     return {
         name: np.append(
             np.subtract(posterior.quantiles(name), truth[name]), half_width(posterior, name)

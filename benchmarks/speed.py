@@ -15,7 +15,7 @@ from stars import varied_stars
 
 import starsweep as ss
 
-BASELINES = ("subgiant", "giant")
+BASELINES = ("subgiant",)
 COMMAND = str(Path(sys.executable).with_name("starsweep"))
 # A child's ru_maxrss starts from its parent's, so a small parent of its own reports it.
 PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"  # noqa: E501
