@@ -135,7 +135,8 @@ def fit(
     """Sample a star's posterior, on one thread. The same seed gives the same result.
 
     `settings` may be a TOML file. Any of its keys, such as `priors`, `preset` or `sampler`, may be
-    given as a keyword, which wins. `models` is a model set's folder; by default, the shipped one.
+    given as a keyword, which wins. `models` is a model set's folder or installed name; by default,
+    the shipped one.
     """
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise StarsweepError(f"the seed must be a whole number from 0 up, not {seed}")

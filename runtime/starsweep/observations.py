@@ -45,10 +45,12 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
     models, known = model.models, model.models.manifest.photometry.bands
     for band in settings.floors.keys() - known.keys():
         raise StarsweepError(f"floors: the models have no band '{band}'; {suggestion(band, known)}")
-    for band, (magnitude, error) in star.photometry.items():
+    spelling = {band.lower(): band for band in known}
+    given = {spelling.get(band.lower(), band): value for band, value in star.photometry.items()}
+    for band, (magnitude, error) in given.items():
         if band in known:
             found.bands[band] = (magnitude, math.hypot(error, model.discrepancy.floor(band)))
-    if lacking := ", ".join(band for band in star.photometry if band not in known):
+    if lacking := ", ".join(band for band in given if band not in known):
         if not (found.bands or star.spectra or star.measurements):
             raise StarsweepError(f"{star.name}: the models have none of its bands ({lacking})")
         found.notes.append(f"left out, as the models lack them: {lacking}")

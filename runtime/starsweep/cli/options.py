@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 Config = Annotated[Path | None, typer.Option(metavar="F.toml", help="A settings file.")]
 Preset = Annotated[str | None, typer.Option(help="Priors: default, h3, cluster or mock.")]
 Models = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A model set.", show_default="the shipped one")
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="A model set's folder or installed name.",
+        show_default="the shipped one",
+    ),
 ]
 Sampler = Annotated[str | None, typer.Option(help="batch, or dynesty as a slow reference.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
