@@ -2,7 +2,7 @@
 
 long   12 varied stars, against the exact likelihood with five times the live points and ten
        times the samples
-modes  the weights of two solutions, against dynesty with 1,500 live points and across seeds
+modes  the weights of two solutions, against dynesty with 3,000 live points and across seeds
 """
 
 import sys
@@ -15,6 +15,8 @@ import starsweep as ss
 
 QUANTITIES = ("teff", "logg", "feh", "afe", "distance", "mass", "age")
 SEEDS = range(20)
+# In the default eight dimensions, dynesty's walks mix too poorly for it to be a reference.
+FEW_DIMENSIONS = {"model_error": False, "priors": {"av": 0.1, "afe_initial": 0.1}}
 
 
 def compare(star: ss.Star) -> list[float]:
@@ -48,7 +50,7 @@ def two_solutions() -> dict[str, tuple[ss.Star, float]]:
     found = {}
     for name, values, parting in (
         ("turn-off: dwarf or subgiant", on_isochrone(478, 11, -1.5, 0.3) | {"distance": 5000}, 450),
-        ("giant: branch or clump", on_isochrone(530, 4, -0.1) | {"distance": 3000}, 605),
+        ("giant: branch or clump", on_isochrone(556, 4, -0.1) | {"distance": 3000}, 605),
     ):
         star, truth = simulate(values, 0, None, parallax_error=0.2)
         errors = {"teff": 60, "feh": 0.1, **({"logg": 0.15} if parting > 500 else {})}
@@ -59,8 +61,8 @@ def two_solutions() -> dict[str, tuple[ss.Star, float]]:
 
 def weigh(case: tuple[ss.Star, float]) -> list[str]:
     star, parting = case
-    slow = ss.fit(star, sampler="dynesty", live_points=1500)
-    quick = [ss.fit(star, seed=seed) for seed in SEEDS]
+    slow = ss.fit(star, sampler="dynesty", live_points=3000, **FEW_DIMENSIONS)
+    quick = [ss.fit(star, seed=seed, **FEW_DIMENSIONS) for seed in SEEDS]
     reference, *shares = (p.weights[p["eep"] > parting].sum() for p in (slow, *quick))
     log_z, errors = np.array([(p.log_z, p.log_z_error) for p in quick]).T
     return [

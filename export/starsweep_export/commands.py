@@ -78,6 +78,8 @@ def calibrate_errors(
     """Measure what a model set gets wrong on reference stars, and store that in it."""
     with needs_extra("grids"):
         from starsweep.models.manifest import Manifest
+        from threadpoolctl import threadpool_limits
+
         from starsweep.models.model_set import ModelSet
         from starsweep_export.folder import install_calibration, require_destination
         from starsweep_grids.calibration.equations import System
@@ -87,6 +89,8 @@ def calibrate_errors(
         Manifest.load(models)  # It must be a folder: an installed set is pip's to change.
         model_set, lines = ModelSet(models), System.load(equations) if equations else None
         require_destination(models)
-        calibration = ErrorFit(model_set, read_references(folders, skip or ()), lines).calibration()
+        references = read_references(folders, skip or ())
+        with threadpool_limits(1):
+            calibration = ErrorFit(model_set, references, lines).calibration()
     install_calibration(calibration, models)
     typer.echo(calibration.card.model_dump_json(indent=1))

@@ -36,7 +36,8 @@ def clean(simulate):
         {"snr": 2},
         {"snr": 1000},
         {"mass_initial": 0.35, "eep": 250, "feh_initial": -1.0, "distance": 100},
-        {"mass_initial": 0.8, "eep": 690, "feh_initial": -2.0, "distance": 5000},
+        # With no noise, as a parallax 2σ low would rightly favour a young star on a blue loop.
+        {"mass_initial": 0.8, "eep": 690, "feh_initial": -2.0, "distance": 5000, "seed": None},
         {"mass_initial": 0.85, "eep": 590, "feh_initial": -1.8, "distance": 86_000, "snr": 5},
         {"distance": 1.3, "av": 0.001},
         {"mass_initial": 1.0, "eep": 353, "feh_initial": 0.0, "afe_initial": 0.0},
@@ -213,7 +214,7 @@ def test_a_dwarf_too_cool_for_the_spectra_is_flagged(simulate):
     posterior = ss.fit(
         ss.Star(spectra=spectra, photometry=star.photometry, measurements=star.measurements)
     )
-    assert kinds(posterior) & {"poor_fit", "grid_edge"}
+    assert "too_cool" in posterior.flags
 
 
 def test_edges_are_flagged_and_a_widened_prior_takes_effect(simulate, pull):
