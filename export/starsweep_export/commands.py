@@ -77,9 +77,9 @@ def calibrate_errors(
 ) -> None:
     """Measure what a model set gets wrong on reference stars, and store that in it."""
     with needs_extra("grids"):
-        from starsweep.models.manifest import Manifest
         from threadpoolctl import threadpool_limits
 
+        from starsweep.models.manifest import Manifest
         from starsweep.models.model_set import ModelSet
         from starsweep_export.folder import install_calibration, require_destination
         from starsweep_grids.calibration.equations import System
