@@ -1,8 +1,9 @@
-"""Default fits against long reference runs: python benchmarks/agreement.py {long,modes}
+"""Default fits against long reference runs: python benchmarks/agreement.py {long,modes,brute}
 
 long   12 varied stars, against the exact likelihood with five times the live points and ten
        times the samples
 modes  the weights of two solutions, against dynesty with 3,000 live points and across seeds
+brute  the same weights from 20 million independent draws, which no sampler has a part in
 """
 
 import sys
@@ -12,6 +13,7 @@ from common import half_width, on_isochrone, parallel, print_table, simulate
 from stars import varied_stars
 
 import starsweep as ss
+from starsweep.fitting import pose
 
 QUANTITIES = ("teff", "logg", "feh", "afe", "distance", "mass", "age")
 SEEDS = range(20)
@@ -89,5 +91,23 @@ def modes() -> None:
     print_table(("Star", *headings), ([name, *row] for name, row in zip(cases, found, strict=True)))
 
 
+def brute_force() -> None:
+    rng, rows = np.random.default_rng(0), []
+    for name, (star, parting) in two_solutions().items():
+        target = pose(star, ss.ModelSet(), ss.Settings(**FEW_DIMENSIONS))[0].exact_target()
+        weights, later = [], []
+        for _ in range(2000):
+            points = rng.standard_normal((10_000, target.dimensions))
+            log_weights = target(points)
+            kept = log_weights > -20
+            if kept.any():
+                weights += np.exp(log_weights[kept]).tolist()
+                later += (target.trial(points[kept])[0]["eep"] > parting).tolist()
+        shares = np.divide(weights, sum(weights))
+        share = shares @ later
+        rows.append([name, f"{share:.3f} ± {np.linalg.norm(shares * (later - share)):.3f}"])
+    print_table(("Star", "Later mode"), rows)
+
+
 if __name__ == "__main__":
-    {"long": long_runs, "modes": modes}[sys.argv[1]]()
+    {"long": long_runs, "modes": modes, "brute": brute_force}[sys.argv[1]]()

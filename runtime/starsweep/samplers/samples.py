@@ -75,7 +75,8 @@ class Samples:
 
     def reweighted(self, log_ratios: Array) -> Self:
         """The samples of a likelihood that is exp(`log_ratios`) times theirs."""
-        log_weights = np.log(self.weights) + log_ratios
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(self.weights) + log_ratios
         log_gain = float(np.logaddexp.reduce(log_weights))
         weights = np.exp(log_weights - log_gain)
         error = np.hypot(self.log_z_error, np.linalg.norm(weights - self.weights))
