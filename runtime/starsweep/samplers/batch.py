@@ -52,18 +52,17 @@ def _weigh(
             return Samples.from_importance(np.vstack(points), log_ratios)
 
 
+def _capped(weights: Array) -> Array:
+    """So that no one point captures a component (Ionides 2008)."""
+    return np.asarray(np.minimum(weights, weights.sum() * len(weights) ** -0.5))
+
+
 def _lesson(
     run: Samples, worth: float, hint: Hint, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Points to train on, with weights that sum to their effective number.
-
-    Weights are capped (Ionides 2008), so that no one point captures a component.
-    """
-    weights, leading = run.weights, run.points[:, : hint.leading]
-    for _ in range(2):
-        weights = np.minimum(weights, weights.sum() * len(weights) ** -0.5)
-    weights = weights * tail_excess(leading, weights)
-    weights = np.minimum(weights, weights.sum() * len(weights) ** -0.5)
+    """Points to train on, with weights that sum to their effective number."""
+    weights = _capped(_capped(run.weights))
+    weights = _capped(weights * tail_excess(run.points[:, : hint.leading], weights))
     lesson = Samples(run.points, weights / weights.sum(), 0.0, 0.0)
     kept = lesson.thinned(_TRAINING_POINTS, rng)
     return kept.points, kept.weights * (worth * lesson.ess)
