@@ -25,7 +25,8 @@ def _unseen(seed: int, recipe_seed: int) -> int:
 
 
 def _spectra(recipe: SpectrumRecipe, count: int, seed: int) -> Sample:
-    recipe = recipe.model_copy(update={"count": count, "seed": _unseen(seed, recipe.seed)})
+    even = {"count": count, "seed": _unseen(seed, recipe.seed), "denser": ()}
+    recipe = recipe.model_copy(update=even)
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary) / "spectra.h5"
         spectra.build_spectrum_grid(recipe, path, workers=all_cores())

@@ -11,7 +11,7 @@ from starsweep_grids import sources
 from starsweep_grids.pickles import load_data_pickle
 
 LABEL_RANGES = {"teff": (2500, 50_000), "logg": (-1, 5.5), "feh": (-4, 1.5), "afe": (-0.2, 0.6)}
-_HOT_FROM = 8000.0  # K
+_HANDOVER = (8000.0, 8500.0)  # K: both networks were fitted here, and a jump cannot be emulated
 _DEEP_FROM = 73  # of 80 layers; about 1.6 times Teff
 
 
@@ -52,8 +52,16 @@ def _evaluate(network: dict[str, Any], labels: Array) -> Array:
 
 def c3k_atmosphere(teff: float, logg: float, feh: float, afe: float) -> Atmosphere:
     """The atmosphere at labels inside `LABEL_RANGES`."""
-    networks = _networks("hot" if teff > _HOT_FROM else "cool")
-    columns = np.array([_evaluate(each, np.array([teff, logg, feh, afe])) for each in networks])
+    labels = np.array([teff, logg, feh, afe])
+    hot = np.sin(np.interp(teff, _HANDOVER, (0, np.pi / 2))) ** 2
+    columns = np.prod(
+        [
+            [_evaluate(each, labels) ** share for each in _networks(kind)]
+            for kind, share in (("cool", 1 - hot), ("hot", hot))
+            if share > 0
+        ],
+        axis=0,
+    )
     # The networks can fold back far below the photosphere, where no light comes from.
     folds = np.flatnonzero(np.diff(columns[0, _DEEP_FROM:]) <= 0)
     return Atmosphere(*columns[:, : _DEEP_FROM + folds[0] + 1 if len(folds) else None])

@@ -3,7 +3,6 @@
 import re
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from starsweep.bands import BANDS, System, canonical_band, unambiguous_band
@@ -13,7 +12,7 @@ from starsweep.quantities import QUANTITIES
 from starsweep.readers.names import CATALOGUE, key
 from starsweep.schema import Schema
 from starsweep_grids.named_files import FilterFile
-from starsweep_grids.sampling import outline_teff, require_ranges
+from starsweep_grids.sampling import require_inside, require_ranges
 from starsweep_grids.sed_table import COVERAGE
 
 LABELS = ("teff", "logg", "feh", "afe", "av", "rv")
@@ -74,12 +73,5 @@ class PhotometryRecipe(Schema):
     @model_validator(mode="after")
     def _check_domain(self) -> Self:
         require_ranges(self.domain, _LIMITS)
-        teff = outline_teff(self.domain)
-        (low, high), (lowest, highest) = self.domain.logg_limits(teff), COVERAGE.logg_limits(teff)
-        if np.any(outside := (low < lowest - 1e-9) | (high > highest + 1e-9)):
-            first = outside.argmax()
-            raise ValueError(
-                f"at {teff[first]:.0f} K there are SEDs only for log g {lowest[first]:.2f} to "
-                f"{highest[first]:.2f}; narrow domain.ranges, lowest_logg or highest_logg"
-            )
+        require_inside(self.domain, COVERAGE, "the SEDs have")
         return self

@@ -34,6 +34,18 @@ def outline_teff(domain: Domain) -> Array:
     return np.linspace(*domain.ranges["teff"], 500)
 
 
+def require_inside(domain: Domain, outer: Domain, outer_has: str) -> None:
+    """For a recipe's validator: the outline in log g lies within that of `outer`."""
+    teff = outline_teff(domain)
+    (low, high), (lowest, highest) = domain.logg_limits(teff), outer.logg_limits(teff)
+    if np.any(outside := (low < lowest - 1e-9) | (high > highest + 1e-9)):
+        first = outside.argmax()
+        raise ValueError(
+            f"at {teff[first]:.0f} K {outer_has} only log g {lowest[first]:.2f} to "
+            f"{highest[first]:.2f}; narrow domain.ranges, lowest_logg or highest_logg"
+        )
+
+
 def require_ranges(domain: Domain, limits: dict[str, tuple[float, float]]) -> None:
     """For a recipe's validator: the domain has exactly these labels, within these limits."""
     if set(domain.ranges) != set(limits):

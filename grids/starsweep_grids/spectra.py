@@ -38,7 +38,7 @@ NOTES = (
     "hydrogen and few of TiO, so spectra under about 4000 K are poor.",
 )
 SYNTHESIS_STEP = 1.0  # km/s
-_PHYSICS_REVISION = 1  # Raise it when the synthesis changes, so that no old shard is reused.
+_PHYSICS_REVISION = 2  # Raise it when the synthesis changes, so that no old shard is reused.
 _SHARD_SIZE = 10
 _KERNEL_REACH = 5.0  # σ
 _LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
@@ -142,10 +142,10 @@ def _synthesise_shard(path: Path, lines: LineList, wavelength: Array, labels: Ar
         file.update(labels=labels, flux=flux, faults=faults)
 
 
-def _synthesise(lines: LineList, wavelength: Array, labels: Array, workers: int) -> list[Path]:
+def _synthesise(lines: LineList, wavelength: Array, sets: list[Array], workers: int) -> list[Path]:
     """The shard files for all labels. Each is named by its inputs, so finished ones are kept."""
     folder = sources.cache_folder() / "shards" / physics_key(lines, wavelength)
-    chunks = np.split(labels, range(_SHARD_SIZE, len(labels), _SHARD_SIZE))
+    chunks = [each[i : i + _SHARD_SIZE] for each in sets for i in range(0, len(each), _SHARD_SIZE)]
     shards = {
         folder / f"{hashlib.sha256(chunk.round(6).tobytes()).hexdigest()[:16]}.h5": chunk
         for chunk in chunks
@@ -165,8 +165,8 @@ def build_spectrum_grid(recipe: SpectrumRecipe, path: Path, *, workers: int) -> 
     Unphysical models are left out, and listed in `rejected_labels` and `rejected_reasons`.
     """
     lines, wavelength = synthesis_inputs(recipe)
-    labels, pixels = recipe.labels(), recipe.wavelength()
-    shards = _synthesise(lines, wavelength, labels, workers)
+    sets, pixels = recipe.label_sets(), recipe.wavelength()
+    shards, labels = _synthesise(lines, wavelength, sets, workers), np.vstack(sets)
     faults: list[str] = []
     with create_hdf5(path, "spectrum grid", FORMAT_VERSION) as grid:
         flux = grid.create_dataset(

@@ -73,6 +73,6 @@ def test_fresh_labels_are_new_and_the_shipped_set_predicts_them(run, tmp_path, m
     assert report["photometry"]["median"] == pytest.approx(holdout.median, rel=0.2)
 
     (spectra, _), (corrections, stored) = samples
-    assert not np.isclose(spectra.labels[:, None], RECIPE.labels()).all(axis=-1).any()
+    assert not np.isclose(spectra.labels[:, None], RECIPE.label_sets()[0]).all(axis=-1).any()
     assert np.allclose(corrections.labels[:, :4], stored.labels[:, :4])
     assert not np.isclose(corrections.labels, stored.labels).all(axis=1).any()

@@ -47,7 +47,7 @@ FAULTS = {
     "lowest_logg is above highest_logg": GOOD
     + "[spectra.domain]\nlowest_logg = [[5000, 4], [6000, 5]]\nhighest_logg = [[5000, 4.5]]",
     "did you mean '2MASS_J'?": GOOD + '[photometry]\nbands = ["2MAS_J"]',
-    "there are SEDs only for log g": GOOD + HOT_GIANTS,
+    "the SEDs have only log g": GOOD + HOT_GIANTS,
 }
 
 

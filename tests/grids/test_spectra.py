@@ -49,8 +49,8 @@ def test_a_vacuum_grid_has_mg_b_at_its_vacuum_wavelength():
 def test_labels_stay_in_the_domain_and_a_larger_count_only_appends(count, seed):
     domain = {"ranges": RANGES, "lowest_logg": [(5000, 0), (5600, 2)]}
     few, more = (recipe(domain=domain, count=n, seed=seed) for n in (count, 2 * count))
-    assert np.array_equal(few.labels(), more.labels()[:count])
-    assert more.domain.contains(dict(zip(LABELS, more.labels().T, strict=True))).all()
+    assert np.array_equal(few.label_sets()[0], more.label_sets()[0][:count])
+    assert more.domain.contains(dict(zip(LABELS, more.label_sets()[0].T, strict=True))).all()
 
 
 @pytest.fixture(scope="module")
