@@ -6,8 +6,8 @@ import torch
 
 from starsweep.errors import StarsweepError
 from starsweep.files import create_hdf5
-from starsweep_grids.recipe import PhotometryTraining, SpectrumTraining
 from starsweep_grids.subsets import Subset, draw_subsets
+from starsweep_grids.training_recipe import PhotometryTraining, SpectrumTraining
 from starsweep_train.data import PhotometryData, SpectrumData
 from starsweep_train.modules import PhotometryModule, SpectrumModule
 from starsweep_train.training import train_photometry, train_spectra

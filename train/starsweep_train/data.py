@@ -16,8 +16,8 @@ from starsweep.errors import StarsweepError
 from starsweep.files import open_hdf5
 from starsweep.progress import track
 from starsweep_grids import photometry, spectra
-from starsweep_grids.recipe import SpectrumTraining, Training
 from starsweep_grids.subsets import Subset, draw_subsets
+from starsweep_grids.training_recipe import SpectrumTraining, Training
 
 Batch = tuple[Tensor, Tensor]
 

@@ -13,7 +13,7 @@ from lightning import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from starsweep.errors import StarsweepError
-from starsweep_grids.recipe import SpectrumTraining, Training
+from starsweep_grids.training_recipe import SpectrumTraining, Training
 from starsweep_train.data import GridData, PhotometryData, SpectrumData
 from starsweep_train.modules import (
     VALIDATION_LOSS,
