@@ -8,7 +8,7 @@ from starsweep.arrays import Array
 from starsweep.models.domain import Domain
 from starsweep.schema import Schema
 from starsweep.wavelengths import Medium, instrument_sigma, log_grid
-from starsweep_grids.atmospheres import LABEL_RANGES
+from starsweep_grids.atmospheres import LABEL_RANGES, Atmosphere, c3k_atmosphere
 from starsweep_grids.linelists import PUBLISHED, Published, require_covered
 from starsweep_grids.named_files import LineListFile, NamedPath
 from starsweep_grids.sampling import require_inside, require_ranges, sobol_labels
@@ -69,6 +69,15 @@ class SpectrumRecipe(Schema):
     @property
     def total(self) -> int:
         return self.count + sum(region.count for region in self.denser)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the grid's label columns."""
+        return LABELS
+
+    def atmosphere(self, teff: float, logg: float, feh: float, afe: float) -> Atmosphere:
+        """The one that synthesis uses. Raises `UnphysicalModelError` where there is none."""
+        return c3k_atmosphere(teff, logg, feh, afe)
 
     def wavelength(self) -> Array:
         """The grid's pixels: Å in the recipe's medium, evenly spaced in ln λ."""
