@@ -44,6 +44,9 @@ def calibrate_lines(
     ] = None,
     models: Models = None,
     skip: Skip = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Earlier corrections to go on from.")
+    ] = None,
     rounds: Annotated[int, typer.Option(min=1, max=20, help="Rounds of synthesis.")] = 4,
     workers: Workers = None,
 ) -> None:
@@ -53,7 +56,7 @@ def calibrate_lines(
         from starsweep.schema import read_toml
         from starsweep_grids.calibration import lines
         from starsweep_grids.calibration.references import read_references
-        from starsweep_grids.corrections import write_corrections
+        from starsweep_grids.corrections import read_corrections, write_corrections
         from starsweep_grids.recipe import Recipe
         from starsweep_grids.stages import all_cores
 
@@ -64,7 +67,12 @@ def calibrate_lines(
             require_folder(path.parent)
         references = read_references(folders, skip or ())
         corrections, system = lines.calibrate_lines(
-            recipe, references, load_models(models), rounds=rounds, workers=workers or all_cores()
+            recipe,
+            references,
+            load_models(models),
+            rounds=rounds,
+            workers=workers or all_cores(),
+            first_guess=read_corrections(start) if start else (),
         )
     write_corrections(corrections, out)
     if equations:

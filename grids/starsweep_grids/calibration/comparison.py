@@ -147,16 +147,20 @@ class Comparison:
         for each, change in zip(self._observations, step[VMIC + 1 :].reshape(-1, 2), strict=True):
             each.motion = np.maximum(each.motion + change, [0, -np.inf])
 
-    def residuals(self) -> Residuals:
-        """From the emulator, at labels that are held near the known ones."""
-        nothing, wavelength = np.empty(0), self._emulator.wavelength
+    def settle(self) -> None:
+        """To the labels that suit the emulator, while held near the known ones."""
+        nothing = np.empty(0)
         for _ in range(_SETTLINGS):
             flux = self._emulator.flux(dict(zip(LABELS, self.labels[:, None], strict=True)))[0]
             self.start(Response(flux, np.empty((0, len(flux))), nothing.astype(int)), nothing)
             self.equations(nothing)
             self.move(nothing)
+
+    def residuals(self) -> Residuals:
+        """From the emulator, at the settled labels."""
+        self.settle()
         values, weights = np.stack(
-            [each.at_rest(wavelength) for each in self._observations], axis=1
+            [each.at_rest(self._emulator.wavelength) for each in self._observations], axis=1
         )
         total = weights.sum(axis=0) + 1e-9
-        return Residuals(1 - flux, np.sum(values * weights, axis=0) / total, 1 / total)
+        return Residuals(1 - self._flux, np.sum(values * weights, axis=0) / total, 1 / total)

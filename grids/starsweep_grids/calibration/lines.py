@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.models.model_set import ModelSet
@@ -15,7 +14,12 @@ from starsweep_grids import spectra
 from starsweep_grids.calibration.comparison import Comparison
 from starsweep_grids.calibration.equations import System
 from starsweep_grids.calibration.references import Reference, spectral_groups
-from starsweep_grids.calibration.responses import find_transitions, line_response, with_values
+from starsweep_grids.calibration.responses import (
+    find_transitions,
+    line_response,
+    values_of,
+    with_values,
+)
 from starsweep_grids.corrections import Correction, corrected
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 
@@ -45,8 +49,12 @@ def calibrate_lines(
     *,
     rounds: int,
     workers: int,
+    first_guess: Sequence[Correction] = (),
 ) -> tuple[list[Correction], System]:
-    """The corrections to the published lines, and the equations whose solution they are."""
+    """The corrections to the published lines, and the equations whose solution they are.
+
+    A `first_guess`, which the models should have been built with, spares the early rounds.
+    """
     emulator = matching_emulator(recipe, models)
     groups = spectral_groups(references, emulator)
     if not groups:
@@ -54,8 +62,9 @@ def calibrate_lines(
     stars = {name: Comparison(group, emulator) for name, group in groups.items()}
     published = spectra.uncorrected_lines(recipe)
     transitions = find_transitions(published)
-    values: Array = np.zeros(2 * len(transitions))
-    best = values
+    best = values = values_of(transitions, first_guess)
+    for star in stars.values() if first_guess else ():
+        star.settle()
     system = System({}, len(values))
     with spectra.synthesis_pool(workers) as pool:
         for number in range(1, rounds + 1):

@@ -63,6 +63,17 @@ def with_values(transitions: Sequence[Correction], values: Array) -> list[Correc
     return [each._replace(log_gf=gf, damping=wing) for each, (gf, wing) in pairs if gf or wing]
 
 
+def values_of(transitions: Sequence[Correction], table: Sequence[Correction]) -> Array:
+    """The inverse of `with_values`. A row that is not one of the transitions is passed over."""
+
+    def key(each: Correction) -> tuple[str, int, str]:
+        place = f"{each.first:.3f} {each.excitation:.3f}" if np.isfinite(each.excitation) else ""
+        return each.species, each.stage, place
+
+    given = {key(each): (each.log_gf, each.damping) for each in table}
+    return np.ravel([given.get(key(each), (0.0, 0.0)) for each in transitions])
+
+
 def synthesise(recipe: SpectrumRecipe, lines: LineList, labels: Array) -> tuple[Array, Array]:
     """Flux on the recipe's pixels, and each line's strength. Both are kept in the cache."""
     from starsweep_grids.synthesis import Synthesiser
