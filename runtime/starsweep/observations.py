@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from starsweep.errors import StarsweepError, suggestion
 from starsweep.forward.stars import StarModel
 from starsweep.likelihood.outliers import widened_errors
+from starsweep.likelihood.saturation import desaturated
 from starsweep.masks import apply_masks
 from starsweep.parameters import highest_resolution
 from starsweep.settings import Settings
@@ -47,6 +48,10 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
         raise StarsweepError(f"floors: the models have no band '{band}'; {suggestion(band, known)}")
     spelling = {band.lower(): band for band in known}
     given = {spelling.get(band.lower(), band): value for band, value in star.photometry.items()}
+    if settings.saturation and settings.uses_model_error:
+        cured = desaturated(given, model.discrepancy.card.wing_fits)
+        given |= cured
+        found.notes += [f"corrected for saturation: {', '.join(cured)}"] if cured else []
     for band, (magnitude, error) in given.items():
         if band in known:
             found.bands[band] = (magnitude, math.hypot(error, model.discrepancy.floor(band)))

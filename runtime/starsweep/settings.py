@@ -54,6 +54,7 @@ class Settings(Schema):
     model_error: ModelError | bool | None = None
     floors: dict[str, PositiveFloat] = Field(default_factory=dict)
     outlier_sigma: Annotated[float, Field(ge=2)] | Literal["none"] = 5.0
+    saturation: bool = True
     parallax_offset: float = 0.0
     parallax_floor: NonNegativeFloat = 0.0
     distance_floor: NonNegativeFloat | None = None
@@ -117,6 +118,10 @@ class Settings(Schema):
             elif value is not None:
                 given[key] = value
         return cls.parse(given, "settings")
+
+    @property
+    def uses_model_error(self) -> bool:
+        return self.preset != "mock" if self.model_error is None else self.model_error is not False
 
     @property
     def degree(self) -> int | None:

@@ -14,6 +14,7 @@ from scipy.linalg import block_diag
 from starsweep.arrays import Array
 from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
 from starsweep.fitting import pose
+from starsweep.likelihood.saturation import is_wing_fit
 from starsweep.models.calibration import TRAITS, BandError, Calibration, ErrorCard, traits
 from starsweep.models.model_set import ModelSet
 from starsweep.settings import Settings
@@ -28,6 +29,7 @@ _SIGMA_LIMITS = (0.01, 0.03)  # Stellar evolution codes differ among themselves 
 _SLOPES = len(_TEMPERATURES) * len(TRAITS)
 _SLOPE_SIGMA = 0.015  # the prior on each trait's mean
 _GREY_SIGMA = 0.03  # mag, the prior on an offset that all bands share
+_WING_SIGMA = 0.15  # mag, the prior on the offset of 2MASS's wing fits
 _LEAST_ERROR = 0.01  # in dex, or as a share of the value
 _WILD = 3.0  # σ, beyond which a star adds no more to a variance
 _FREEDOM = 6.0  # of the Student weights that tame binaries and wrong literature values
@@ -40,6 +42,7 @@ class Pulls(NamedTuple):
     """
 
     bands: tuple[str, ...]
+    wing_fits: list[bool]  # of each band
     sigma: Array
     mean: Array
     covariance: Array
@@ -73,7 +76,9 @@ def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
         sigma = np.append(sigma, term.error)
     kind = traits(state["teff"], state["logg"], state["feh"]) @ weights
     covariance = np.atleast_2d(np.cov(pulls.T, aweights=weights, ddof=0))
-    return Pulls(term.bands if term else (), sigma, weights @ pulls, covariance, kind)
+    bands = term.bands if term else ()
+    wing_fits = [is_wing_fit(band, *star.photometry.get(band, (0, 0))) for band in bands]
+    return Pulls(bands, wing_fits, sigma, weights @ pulls, covariance, kind)
 
 
 def _floor(band: str) -> float:
@@ -81,9 +86,10 @@ def _floor(band: str) -> float:
 
 
 def _design(star: Pulls, bands: list[str]) -> Array:
-    """How each pull falls with the temperatures' slopes and the bands' offsets."""
+    """How each pull falls with the temperatures' slopes, and the bands' and wing fits' offsets."""
     slopes = np.kron(np.eye(len(_TEMPERATURES)), star.traits)
     offsets = np.eye(len(bands))[[bands.index(band) for band in star.bands]]
+    offsets = np.column_stack([offsets, star.wing_fits])
     return np.asarray(block_diag(slopes, offsets) / star.sigma[:, None])
 
 
@@ -94,7 +100,7 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
     firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]
     firmness = [(v * np.clip(w, 0, 1)) @ v.T for w, v in map(np.linalg.eigh, firmness)]
     offsets = np.diag([(_floor(band) / 2) ** 2 for band in bands]) + _GREY_SIGMA**2
-    prior = np.linalg.inv(block_diag(_SLOPE_SIGMA**2 * np.eye(_SLOPES), offsets))
+    prior = np.linalg.inv(block_diag(_SLOPE_SIGMA**2 * np.eye(_SLOPES), offsets, _WING_SIGMA**2))
     means = np.zeros(len(prior))
     for _ in range(4):
         curvature, slope = prior.copy(), -prior @ means
@@ -117,7 +123,7 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
         return float(np.sqrt(max(sigma**2 + gain / (information + 2 / sigma**4), 0)))
 
     errors = {}
-    for band, offset in zip(bands, means[_SLOPES:], strict=True):
+    for band, offset in zip(bands, means[_SLOPES:-1], strict=True):
         floor = max(_floor(band), widened(band.partition("_")[0], _floor(band)))
         errors[band] = BandError(offset=round(offset, 4), floor=round(floor, 4))
     each = zip(_TEMPERATURES, means[:_SLOPES].reshape(-1, len(TRAITS)), _CAUTIOUS, strict=True)
@@ -125,4 +131,4 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
         name: trend(slopes, np.clip([widened(name, sigma)], *_SIGMA_LIMITS))
         for name, slopes, sigma in each
     }
-    return {**trends, "bands": errors}
+    return {**trends, "bands": errors, "wing_fits": round(means[-1], 4)}

@@ -62,11 +62,10 @@ class Discrepancy:
 
 
 def choose_discrepancy(models: ModelSet, settings: Settings) -> Discrepancy:
-    wanted = settings.preset != "mock" if settings.model_error is None else settings.model_error
-    if wanted is False:
+    if not settings.uses_model_error:
         none = ErrorCard.model_validate(dict.fromkeys(_PARAMETERS, Trend()) | {"coolest": 0})
         return Discrepancy(none, list(models.spectra.values()), settings.floors)
-    card = models.calibration.card
+    card, wanted = models.calibration.card, settings.model_error
     widths = wanted.model_dump(exclude_none=True) if isinstance(wanted, ModelError) else {}
     changes: dict[str, Trend | None] = {
         name: Trend(mean=getattr(card, name).mean, sigma={"constant": width}) if width else Trend()

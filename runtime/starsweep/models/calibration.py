@@ -69,6 +69,7 @@ class ErrorCard(Schema):
     tracks: Trend = Trend.constant(0.015)
     correlation: tuple[Row, Row, Row, Row] | None = None
     bands: dict[str, BandError] = Field(default_factory=dict)
+    wing_fits: float = 0  # mag by which 2MASS is too faint where it saturated
     coolest: float = 4000  # K, below which the spectra are not to be trusted
     references: int = 0  # how many stars it was measured on
 
