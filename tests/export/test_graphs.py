@@ -8,7 +8,8 @@ import torch
 
 from starsweep.errors import StarsweepError
 from starsweep_export.graphs import WholeSpectrum, check_graph, write_graph
-from starsweep_train.networks import PhotometryNetwork, SpectrumNetwork
+from starsweep_train.networks import SpectrumNetwork
+from starsweep_train.photometry import PhotometryNetwork
 
 
 def draw_labels(rows, columns):

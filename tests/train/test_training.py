@@ -8,9 +8,9 @@ from starsweep.errors import StarsweepError
 from starsweep.files import create_hdf5
 from starsweep_grids.subsets import Subset, draw_subsets
 from starsweep_grids.training_recipe import PhotometryTraining, SpectrumTraining
-from starsweep_train.data import PhotometryData, SpectrumData
-from starsweep_train.modules import PhotometryModule, SpectrumModule
-from starsweep_train.training import train_photometry, train_spectra
+from starsweep_train.photometry import PhotometryData, PhotometryModule, train_photometry
+from starsweep_train.spectra import SpectrumModule, train_spectra
+from starsweep_train.spectrum_data import SpectrumData
 
 SPECTRA = SpectrumTraining(hidden=(24, 24), components=12, batch_size=64, steps=300)
 PHOTOMETRY = PhotometryTraining(hidden=(16, 16), batch_size=64, steps=300)
@@ -37,6 +37,7 @@ def corrections(labels):
 def spectrum_grid(path, labels, flux):
     with create_hdf5(path, "spectrum grid", 1) as grid:
         grid.update(labels=labels, flux=flux, wavelength=5000 + PIXELS)
+        grid.attrs["label_names"] = ["teff", "logg", "feh", "afe", "vmic", "mg"][: labels.shape[1]]
     return path
 
 
@@ -62,7 +63,7 @@ def test_a_spectrum_emulator_learns_in_spite_of_wild_rows(tmp_path, capsys):
     module, fresh = SpectrumModule.load(tmp_path / "s.ckpt"), draw_labels(5, seed=1)
     errors = predict(module, fresh) @ module.network.basis.numpy() - spectra(fresh)
     assert np.abs(errors).mean() < 0.03 * spectra(fresh).std()
-    assert {path.name for path in tmp_path.iterdir()} == {"grid.h5", "s.ckpt"}
+    assert {path.name for path in tmp_path.iterdir()} == {"grid.h5", "s.ckpt", "s-log.csv"}
 
 
 def test_a_photometry_emulator_learns_in_spite_of_wild_rows(tmp_path, capsys):
@@ -125,7 +126,7 @@ def test_training_that_gives_nan_leaves_no_checkpoint(tmp_path, monkeypatch):
     grid = photometry_grid(tmp_path / "grid.h5", draw_labels(6), corrections(draw_labels(6)))
     with pytest.raises(StarsweepError, match="training diverged"):
         train_photometry(grid, PHOTOMETRY.model_copy(update={"steps": 50}), tmp_path / "p.ckpt")
-    assert list(tmp_path.iterdir()) == [grid]
+    assert {path.name for path in tmp_path.iterdir()} <= {"grid.h5", "p-log.csv"}
 
 
 @pytest.mark.parametrize("kept", [0, 100, 5000, -100])

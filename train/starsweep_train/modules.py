@@ -1,35 +1,58 @@
-"""Lightning modules: a network, its loss and its optimiser."""
+"""What every Lightning module here shares: loading, the steps and the optimiser."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, Self
 
+import lightning
 import torch
-from lightning import LightningModule
 from torch import Tensor
 
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
 from starsweep.errors import StarsweepError
-from starsweep_grids import photometry_recipe, spectrum_recipe
-from starsweep_grids.subsets import Subset
-from starsweep_train.data import Batch, PhotometryData, SpectrumData
-from starsweep_train.networks import PhotometryNetwork, SpectrumNetwork
+from starsweep.files import atomic_path
+from starsweep_train.data import Batch
+from starsweep_train.soap import Soap
 
 VALIDATION_LOSS = "validation_loss"
 _WARM_UP = 0.02  # of the steps
+_OPTIMISERS: dict[str, Any] = {"soap": Soap, "adam": torch.optim.Adam}
 
 
-class EmulatorModule(LightningModule):
-    """Its hyperparameters are plain values, so that checkpoints load with `weights_only`."""
+@contextmanager
+def reading_checkpoint(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, UnpicklingError, EOFError, KeyError, TypeError) as error:
+        raise StarsweepError(f"{path}: not a sound checkpoint; delete it and retry") from error
+
+
+class EmulatorModule(lightning.LightningModule):
+    """Its hyperparameters are plain values, so that checkpoints load with `weights_only`.
+
+    They include `learning_rate`, and may include `optimiser`.
+    """
 
     network: torch.nn.Module
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
+        with reading_checkpoint(path):
             return cls.load_from_checkpoint(path, map_location="cpu", weights_only=True).eval()
-        except (OSError, RuntimeError, UnpicklingError, EOFError, KeyError, TypeError) as error:
-            raise StarsweepError(f"{path}: not a sound checkpoint; delete it and retry") from error
+
+    def save(self, path: Path) -> None:
+        checkpoint = {
+            "pytorch-lightning_version": lightning.__version__,
+            "state_dict": self.state_dict(),
+            self.CHECKPOINT_HYPER_PARAMS_KEY: dict(self.hparams),
+        }
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            torch.save(checkpoint, file)
+
+    def finished(self, data: Any) -> "EmulatorModule":
+        """The form in which the trained module is stored."""
+        return self
 
     def loss(self, residual: Tensor) -> Tensor:
         raise NotImplementedError
@@ -41,66 +64,10 @@ class EmulatorModule(LightningModule):
         self.log(VALIDATION_LOSS, self.training_step(batch), batch_size=len(batch[0]))
 
     def configure_optimizers(self) -> Any:
-        from pytorch_optimizer import SOAP
-
         steps = self.trainer.max_steps
-        optimiser = SOAP(
-            self.parameters(),
-            lr=self.hparams["learning_rate"],
-            weight_decay=0.0,
-            precondition_frequency=40,
-        )
+        kind = _OPTIMISERS[self.hparams.get("optimiser", "soap")]
+        optimiser = kind(self.parameters(), lr=self.hparams["learning_rate"])
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         )
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
-
-
-class SpectrumModule(EmulatorModule):
-    network: SpectrumNetwork
-
-    def __init__(
-        self, *, hidden: list[int], components: int, pixels: int, learning_rate: float
-    ) -> None:
-        super().__init__()
-        self.save_hyperparameters()
-        self.network = SpectrumNetwork(len(spectrum_recipe.LABELS), hidden, components, pixels)
-
-    @classmethod
-    def untrained(cls, data: SpectrumData) -> Self:
-        module = cls(
-            hidden=list(data.training.hidden),
-            components=data.basis.shape[0],
-            pixels=data.basis.shape[1],
-            learning_rate=data.training.learning_rate,
-        )
-        module.network.basis[:] = data.basis
-        module.network.adapt(*data.examples(Subset.TRAINING))
-        return module
-
-    def loss(self, residual: Tensor) -> Tensor:
-        """The mean over spectra of the RMS error in flux, which a few rough models cannot rule."""
-        return (residual.square().sum(dim=1) / self.network.basis.shape[1]).sqrt().mean()
-
-
-class PhotometryModule(EmulatorModule):
-    network: PhotometryNetwork
-
-    def __init__(self, *, hidden: list[int], bands: list[str], learning_rate: float) -> None:
-        super().__init__()
-        self.save_hyperparameters()
-        labels = photometry_recipe.LABELS
-        self.network = PhotometryNetwork(len(labels), hidden, len(bands), labels.index("av"))
-        floors = torch.tensor([BANDS[b].floor if b in BANDS else UNKNOWN_BAND_FLOOR for b in bands])
-        self.floors = torch.nn.Buffer(floors, persistent=False)
-
-    @classmethod
-    def untrained(cls, data: PhotometryData) -> Self:
-        hidden, rate = list(data.training.hidden), data.training.learning_rate
-        module = cls(hidden=hidden, bands=data.bands, learning_rate=rate)
-        module.network.adapt(*data.examples(Subset.TRAINING))
-        return module
-
-    def loss(self, residual: Tensor) -> Tensor:
-        """The mean over stars of the RMS error, in units of each band's floor in a fit."""
-        return (residual / self.floors).square().mean(dim=1).sqrt().mean()

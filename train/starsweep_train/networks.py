@@ -6,15 +6,36 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from starsweep_grids.training_recipe import Activation
+from starsweep_train.algebra import linear, ridge
+
+_ACTIVATIONS = {"silu": nn.SiLU, "relu": nn.ReLU}
+
+
+def label_features(labels: Tensor) -> Tensor:
+    """Labels (batch, labels) with Teff, the first, as its logarithm."""
+    return torch.cat([labels[:, :1].log(), labels[:, 1:]], dim=1)
+
+
+def with_ones(columns: Tensor) -> Tensor:
+    return nn.functional.pad(columns, (1, 0), value=1.0)
+
+
+class _Layer(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias, training=self.training)
+
 
 class Perceptron(nn.Module):
-    """A smooth map from labels (batch, labels), Teff first, to outputs (batch, outputs)."""
+    """A map from labels (batch, labels), Teff first, to outputs (batch, outputs)."""
 
-    def __init__(self, labels: int, hidden: Sequence[int], outputs: int) -> None:
+    def __init__(
+        self, labels: int, hidden: Sequence[int], outputs: int, activation: Activation = "silu"
+    ) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         for inputs, width in pairwise((labels, *hidden)):
-            layers += [nn.Linear(inputs, width), nn.SiLU()]
+            layers += [_Layer(inputs, width), _ACTIVATIONS[activation]()]
         self.body = nn.Sequential(*layers)
         self.head = nn.Linear(hidden[-1], outputs)
         self.label_centre = nn.Buffer(torch.zeros(labels))
@@ -22,29 +43,46 @@ class Perceptron(nn.Module):
         self.output_centre = nn.Buffer(torch.zeros(outputs))
         self.output_scale = nn.Buffer(torch.ones(outputs))
 
-    @staticmethod
-    def _features(labels: Tensor) -> Tensor:
-        return torch.cat([labels[:, :1].log(), labels[:, 1:]], dim=1)
-
     def set_scales(self, labels: Tensor, output_centre: Tensor, output_scale: Tensor) -> None:
         """Standardise these training labels. An output of scale 0 stays at its centre."""
-        self.label_scale[:], self.label_centre[:] = torch.std_mean(self._features(labels), dim=0)
+        spread, self.label_centre[:] = torch.std_mean(label_features(labels), dim=0)
+        self.label_scale[:] = spread.where(spread > 0, 1.0)
         self.output_centre[:], self.output_scale[:] = output_centre, output_scale
 
-    def forward(self, labels: Tensor) -> Tensor:
-        hidden = self.body((self._features(labels) - self.label_centre) / self.label_scale)
+    def hidden(self, labels: Tensor) -> Tensor:
+        """The last hidden layer, (batch, width)."""
+        values: Tensor = self.body((label_features(labels) - self.label_centre) / self.label_scale)
+        return values
+
+    def affine(self) -> tuple[Tensor, Tensor]:
+        """The weight (outputs, width) and bias that turn `hidden` into outputs."""
         # Scaling the weights and not the outputs lets the export fold it away.
         weight = self.head.weight * self.output_scale[:, None]
-        bias = self.head.bias * self.output_scale + self.output_centre
-        return nn.functional.linear(hidden, weight, bias)
+        return weight, self.head.bias * self.output_scale + self.output_centre
+
+    @torch.no_grad()
+    def set_affine(self, weight: Tensor, bias: Tensor) -> None:
+        self.output_centre[:] = bias
+        self.head.bias.zero_()
+        self.head.weight[:] = weight / self.output_scale.where(self.output_scale > 0, 1.0)[:, None]
+
+    def forward(self, labels: Tensor) -> Tensor:
+        return linear(self.hidden(labels), *self.affine(), training=self.training)
 
 
 class SpectrumNetwork(nn.Module):
     """Coefficients (batch, components) of `basis`, whose first row is the mean spectrum."""
 
-    def __init__(self, labels: int, hidden: Sequence[int], components: int, pixels: int) -> None:
+    def __init__(
+        self,
+        labels: int,
+        hidden: Sequence[int],
+        components: int,
+        pixels: int,
+        activation: Activation = "silu",
+    ) -> None:
         super().__init__()
-        self.perceptron = Perceptron(labels, hidden, components)
+        self.perceptron = Perceptron(labels, hidden, components, activation)
         self.basis = nn.Buffer(torch.zeros(components, pixels))
 
     def adapt(self, labels: Tensor, coefficients: Tensor) -> None:
@@ -52,29 +90,14 @@ class SpectrumNetwork(nn.Module):
         # Halfway to equal scales: the small coefficients are the hardest to learn.
         self.perceptron.set_scales(labels, centre, (spread * spread.max()).sqrt() / 4)
 
+    @torch.no_grad()
+    def fit_head(self, labels: Tensor, coefficients: Tensor) -> None:
+        """Solve for the last layer, given the hidden ones."""
+        perceptron = self.perceptron
+        centre = perceptron.output_centre
+        solution = ridge(with_ones(perceptron.hidden(labels)), coefficients - centre)
+        perceptron.set_affine(solution[1:].T, solution[0] + centre)
+
     def forward(self, labels: Tensor) -> Tensor:
         coefficients: Tensor = self.perceptron(labels)
         return coefficients
-
-
-class PhotometryNetwork(nn.Module):
-    """Bolometric corrections (batch, bands), as BC − Av × k with both terms learnt.
-
-    Extinction spans tens of magnitudes but k hardly varies, so this form is far more precise.
-    """
-
-    def __init__(self, labels: int, hidden: Sequence[int], bands: int, av_column: int) -> None:
-        super().__init__()
-        self.perceptron = Perceptron(labels, hidden, 2 * bands)
-        self._av = slice(av_column, av_column + 1)
-
-    def adapt(self, labels: Tensor, corrections: Tensor) -> None:
-        design = torch.cat([torch.ones(len(labels), 1), -labels[:, self._av]], dim=1)
-        line = torch.linalg.lstsq(design, corrections, driver="gels").solution
-        spread = (corrections - design @ line).std(dim=0)
-        self.perceptron.set_scales(labels, line.flatten(), torch.cat([spread, line[1].abs() / 10]))
-
-    def forward(self, labels: Tensor) -> Tensor:
-        terms: Tensor = self.perceptron(labels)
-        clear, per_av = terms.chunk(2, dim=1)
-        return clear - labels[:, self._av] * per_av

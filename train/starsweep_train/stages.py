@@ -7,7 +7,7 @@ from starsweep.errors import StarsweepError
 from starsweep.files import sha256
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.stages import Stage
-from starsweep_train.training import REVISION, train_photometry, train_spectra
+from starsweep_train import photometry, spectra
 
 
 def finished(stages: Mapping[str, Stage], command: str) -> dict[str, Path]:
@@ -23,16 +23,21 @@ def finished(stages: Mapping[str, Stage], command: str) -> dict[str, Path]:
 
 def training_stages(recipe: Recipe, grids: Mapping[str, Path]) -> dict[str, Stage]:
     """By the name of the recipe's table. Each is keyed by the content of its grid."""
-    tables = recipe.training.model_dump(mode="json")
+    tables, training = recipe.training.model_dump(mode="json"), recipe.training
+    window = recipe.spectra
     return {
         "photometry": Stage(
             "photometry.ckpt",
-            [tables["photometry"], REVISION, sha256(grids["photometry"])],
-            lambda path: train_photometry(grids["photometry"], recipe.training.photometry, path),
+            [tables["photometry"], photometry.REVISION, sha256(grids["photometry"])],
+            lambda path: photometry.train_photometry(
+                grids["photometry"], training.photometry, path
+            ),
         ),
         "spectra": Stage(
             "spectra.ckpt",
-            [tables["spectra"], REVISION, sha256(grids["spectra"])],
-            lambda path: train_spectra(grids["spectra"], recipe.training.spectra, path),
+            spectra.stage_inputs(grids["spectra"], training.spectra, window.domain),
+            lambda path: spectra.train_spectra(
+                grids["spectra"], training.spectra, path, window.domain, window.atmosphere
+            ),
         ),
     }
