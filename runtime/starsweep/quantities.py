@@ -41,6 +41,18 @@ OPTIONAL = {
     "vrad_difference": Quantity("km / s", r"$\Delta v_\mathrm{rad}$"),
 }
 
+_METALS = (
+    "Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Co Ni Cu Zn Ga Ge As Se Br Kr Rb "
+    "Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Sm Eu Gd Tb Dy Ho Er Tm Yb "
+    "Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Th U"
+)
+# Labels that only some spectrum emulators have.
+FURTHER_LABELS = {
+    **{f"{symbol.lower()}_fe": Quantity("", f"[{symbol}/Fe]") for symbol in _METALS.split()},
+    "c12_c13": Quantity("", r"$^{12}$C/$^{13}$C"),
+    "vmacro": Quantity("km / s", r"$v_\mathrm{mac}$"),
+}
+
 # The parameters for how far each label that a spectrum sees is from the star's own.
 LABEL_ERRORS = {name: f"spectrum_{name}_error" for name in ("teff", "logg", "feh", "afe")}
 
@@ -53,7 +65,7 @@ def untagged(name: str) -> str:
 def describe(name: str) -> Quantity | None:
     """Any quantity that a fit can have, such as `vrad_2` or `teff_secondary`."""
     base = untagged(name).removesuffix("_secondary")
-    found = QUANTITIES.get(base) or OPTIONAL.get(base)
+    found = QUANTITIES.get(base) or OPTIONAL.get(base) or FURTHER_LABELS.get(base)
     ending = name.removeprefix(base).replace("_", " ")
     return found and found._replace(symbol=found.symbol + ending)
 
