@@ -106,6 +106,8 @@ def _logger(training: Training, checkpoint: Path, run: str) -> Iterator[Any]:
 def _trainer(training: Training, record: Record, last: Path, logger: Any) -> Trainer:
     round_steps = min(math.ceil(training.steps / _FEWEST_ROUNDS), _LONGEST_ROUND)
     patience = math.ceil((training.patience or training.steps + 1) / round_steps)
+    # Not strict, as a resumed run begins with an empty round that has no validation.
+    stopping = EarlyStopping(VALIDATION_LOSS, patience=patience, strict=False)
     saving = ModelCheckpoint(
         last.parent, last.stem, save_on_train_epoch_end=True, enable_version_counter=False
     )
@@ -120,7 +122,7 @@ def _trainer(training: Training, record: Record, last: Path, logger: Any) -> Tra
         max_steps=training.steps,
         limit_train_batches=round_steps,
         num_sanity_val_steps=0,
-        callbacks=[record, EarlyStopping(VALIDATION_LOSS, patience=patience), saving],
+        callbacks=[record, stopping, saving],
         logger=logger,
         default_root_dir=last.parent,
         enable_progress_bar=False,
