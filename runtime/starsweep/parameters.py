@@ -64,6 +64,7 @@ class Parameters:
         self._star, self._model, self._settings = star, model, settings
         self._known = {*star.measurements, *settings.priors}
         self._has_light, self._has_spectra = bool(bands), bool(spectra)
+        self._sees_vmic = any("vmic" in each.emulator.card.labels for each in spectra.values())
         self.model_limits = self._model_limits(spectra)
         self.fixed: dict[str, float] = {}
         if "av" not in self.model_limits:
@@ -90,7 +91,8 @@ class Parameters:
         limits["distance"] = _ANY_DISTANCE
         for tag, pixels in spectra.items():
             limits |= dict.fromkeys(LABEL_ERRORS.values(), (-inf, inf))
-            limits["vmic"] = pixels.emulator.card.domain.ranges["vmic"]
+            domain = pixels.emulator.card.domain
+            limits |= {"vmic": domain.ranges["vmic"], **domain.further}
             limits["vbroad"] = (0.0, FASTEST_ROTATION - 1)
             limits["vrad" + tag] = (-FASTEST_STAR, FASTEST_STAR)
             if user_prior(self._settings, "resolution" + tag):
@@ -170,6 +172,7 @@ class Parameters:
         size = not free_atmosphere or bool(known & _SIZES)
         distance = bool(known & _DISTANCES) or not has_data
         hidden = {*self.fixed, *(n for n, prior in self.stated.items() if isinstance(prior, Fixed))}
+        hidden |= set() if self._sees_vmic else {"vmic"}
         if angle + size + distance < 2:
             hidden |= set() if angle else {"angular_diameter"}
             hidden |= set() if size else _SIZES

@@ -15,7 +15,7 @@ from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.models.model_set import ModelSet
-from starsweep.quantities import LABEL_ERRORS
+from starsweep.quantities import FURTHER_LABELS, LABEL_ERRORS
 from starsweep.state import State
 from starsweep.wavelengths import LIGHT_SPEED, instrument_sigma, velocity_scale
 
@@ -172,7 +172,7 @@ class Spectrograph:
 def spectrum_labels(state: State, suffix: str = "") -> dict[str, Array]:
     """The labels that a spectrum sees, which the models' errors set apart from the star's."""
     seen = dict(zip(LABEL_ERRORS, state["seen_labels" + suffix].T, strict=True))
-    return seen | {"vmic": state["vmic"]}
+    return seen | {name: state[name] for name in ("vmic", *filter(FURTHER_LABELS.get, state))}
 
 
 @lru_cache(maxsize=8)

@@ -19,7 +19,9 @@ def draw_stars(
     """Those of `trials` stars that are alive and inside the models, `emulator` included."""
     tracks, dust = model.models.tracks, model.models.manifest.photometry.domain
     priors: dict[str, Prior] = {"feh_initial": Uniform(*tracks.ranges["feh_initial"])}
-    priors |= {"vmic": Uniform(*emulator.card.domain.ranges["vmic"])} if emulator else {}
+    if emulator:
+        domain = emulator.card.domain
+        priors |= {name: Uniform(*domain.ranges[name]) for name in ("vmic", *domain.further)}
     priors |= preset_priors("default", has_coordinates=False) | model.discrepancy.priors()
     del priors["radius"], priors["mass_ratio"]
     values: dict[str, Array] = {}

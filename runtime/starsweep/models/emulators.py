@@ -24,6 +24,7 @@ def open_graph(path: Path) -> Any:
 
 def _feed(card: EmulatorCard, labels: Labels) -> dict[str, Array]:
     rows = np.empty((len(labels["teff"]), len(card.labels)), dtype=np.float32)
+    labels = card.domain.completed(labels)
     for column, name in enumerate(card.labels):
         rows[:, column] = labels[name]
     return {"labels": rows}
