@@ -50,7 +50,11 @@ def pose(star: Star, models: ModelSet, settings: Settings) -> list[Problem]:
     analysis = None
     if data.spectra:
         analysis = SpectralAnalysis(
-            data.spectra, each[0].limits, degree=settings.degree, binary=settings.binary
+            data.spectra,
+            each[0].limits,
+            degree=settings.degree,
+            binary=settings.binary,
+            line_cores=settings.line_cores,
         )
     return [Problem(kind, given, data, analysis) for kind, given in zip(kinds, each, strict=True)]
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from starsweep.arrays import Array
+from starsweep.arrays import Array, Mask
 from starsweep.errors import StarsweepError, suggestion
 from starsweep.spectrum import Spectrum
 from starsweep.values import floats
-from starsweep.wavelengths import LIGHT_SPEED, convert_medium
+from starsweep.wavelengths import LIGHT_SPEED, Medium, convert_medium
 
 # Å in air, at rest. A line is a region of no width.
 _TELLURIC = (
@@ -49,6 +49,19 @@ _NAMED = {
     "interstellar": ((*((line, line) for line in _INTERSTELLAR_LINES), *_DIFFUSE_BANDS), 80.0),
 }
 MASK_NAMES = tuple(_NAMED)
+# Cores that form in the chromosphere or out of LTE: Å in air, and half-widths in km/s.
+_CORES = {
+    **dict.fromkeys((3933.66, 3968.47), 80.0),  # Ca II H and K
+    **dict.fromkeys((4101.73, 4340.46, 4861.32, 6562.80), 60.0),  # Hδ to Hα
+    **dict.fromkeys((8498.02, 8542.09, 8662.14), 30.0),  # the Ca II triplet
+}
+
+
+def in_line_cores(rest: Array, medium: Medium, sigma: Array) -> Mask:
+    """Which pixels see such a core. `rest` is in Å in the star's frame; `sigma` is in km/s."""
+    centres = convert_medium(np.array(list(_CORES)), "air", medium)
+    away = LIGHT_SPEED * np.abs(rest[:, None] / centres - 1)
+    return np.asarray((away < np.array(list(_CORES.values())) + 2 * sigma[:, None]).any(axis=1))
 
 
 def _named_regions(name: str, spectrum: Spectrum) -> Array:

@@ -8,6 +8,7 @@ from starsweep.forward.stars import StarModel
 from starsweep.likelihood.outliers import widened_errors
 from starsweep.likelihood.saturation import desaturated
 from starsweep.masks import apply_masks
+from starsweep.models.emulators import SpectrumEmulator
 from starsweep.parameters import highest_resolution
 from starsweep.settings import Settings
 from starsweep.spectroscopy.pixels import Pixels, usable_pixels
@@ -30,13 +31,23 @@ def _tag(place: int) -> str:
 
 
 def _add_spectra(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
-    usable = usable_pixels(
-        [apply_masks(spectrum, settings.masks) for spectrum in star.spectra],
-        model.discrepancy.emulators,
-        lambda place: highest_resolution(settings, _tag(place)),
-    )
+    def fitted_by(emulators: list[SpectrumEmulator]) -> list[Pixels]:
+        return usable_pixels(
+            [apply_masks(spectrum, settings.masks) for spectrum in star.spectra],
+            emulators,
+            lambda place: highest_resolution(settings, _tag(place)),
+        )
+
+    usable = fitted_by(emulators := model.discrepancy.emulators)
+    # All spectra share one set of label errors, and a calibration's hold for its own windows only.
+    calibrated = [each for each in emulators if each.error_shape is not None]
+    others = [each.emulator.card.window for each in usable if each.emulator not in calibrated]
+    if 0 < len(others) < len(usable):
+        usable = fitted_by(calibrated)
+        note = "{:g}–{:g} Å is left out, as the models are calibrated only elsewhere"
+        found.notes += [note.format(*window) for window in dict.fromkeys(others)]
     found.spectra = {_tag(place): pixels for place, pixels in enumerate(usable)}
-    if lost := len(star.spectra) - sum(len(pixels.spectra) for pixels in usable):
+    if lost := len(star.spectra) - len({id(each) for pixels in usable for each in pixels.spectra}):
         found.notes.append(f"{lost} of {len(star.spectra)} spectra are outside the models' range")
     if len(usable) > 1:
         found.notes += [f"vrad{tag} is of {x.spectra[0].name}" for tag, x in found.spectra.items()]
@@ -74,8 +85,5 @@ def gather(star: Star, model: StarModel, settings: Settings) -> Observations:
     _add_spectra(found, star, model, settings)
     _add_bands(found, star, model, settings)
     if "parallax" in found.measurements:
-        value, error = found.measurements["parallax"]
-        value += settings.parallax_offset
-        floors = (settings.parallax_floor, settings.relative_distance_floor * value)
-        found.measurements["parallax"] = (value, math.hypot(error, *floors))
+        found.measurements["parallax"] = settings.used_parallax(*found.measurements["parallax"])
     return found

@@ -1,5 +1,6 @@
 """The settings of a fit, from Python keywords or a TOML file."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -60,6 +61,7 @@ class Settings(Schema):
     distance_floor: NonNegativeFloat | None = None
     continuum_degree: Annotated[int, Field(ge=0, le=100)] | Literal["none"] | None = None
     masks: tuple[str | tuple[float, float], ...] = ()
+    line_cores: bool = False
     spectrum: SpectrumOptions = SpectrumOptions()
     sampler: Literal["batch", "dynesty"] = "batch"
     exact: bool = False
@@ -129,6 +131,12 @@ class Settings(Schema):
         if self.continuum_degree is None:
             return None if self.preset == "mock" else 7
         return None if self.continuum_degree == "none" else self.continuum_degree
+
+    def used_parallax(self, value: float, error: float) -> tuple[float, float]:
+        """With the offset and the floors."""
+        value += self.parallax_offset
+        floors = (self.parallax_floor, self.relative_distance_floor * value)
+        return value, math.hypot(error, *floors)
 
     @property
     def relative_distance_floor(self) -> float:

@@ -39,7 +39,13 @@ class SpectralAnalysis:
     """`spectra` are keyed by their tags; `limits` are the priors' on vmic, vbroad and each vrad."""
 
     def __init__(
-        self, spectra: Mapping[str, Pixels], limits: Ranges, *, degree: int | None, binary: bool
+        self,
+        spectra: Mapping[str, Pixels],
+        limits: Ranges,
+        *,
+        degree: int | None,
+        binary: bool,
+        line_cores: bool = False,
     ) -> None:
         self._limits, self._tags = limits, list(spectra)
         self.searches = [search_velocity(spectra[t], *limits["vrad" + t]) for t in self._tags]
@@ -54,6 +60,9 @@ class SpectralAnalysis:
             )
             for pixels, (low, high) in zip(spectra.values(), self._reaches, strict=True)
         ]
+        for index, search in enumerate(self.searches):
+            if search.found_lines and not line_cores:
+                self._spectra[index] = self._spectra[index].without_cores(search.best)
         self.fit = first_fit(
             self._spectra, self.searches, highest_vbroad=limits["vbroad"][1], degree=degree
         )

@@ -10,6 +10,7 @@ from scipy import ndimage, sparse
 
 from starsweep.arrays import Array, Indices, Mask
 from starsweep.errors import StarsweepError
+from starsweep.masks import in_line_cores
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.spectrum import Spectrum
 from starsweep.wavelengths import (
@@ -32,13 +33,14 @@ class NoOverlapError(StarsweepError):
     """A spectrum has too few pixels where the models are."""
 
 
-def _no_overlap(spectra: Sequence[Spectrum], emulator: SpectrumEmulator) -> NoOverlapError:
-    given, (low, high) = np.concatenate([each.wavelength for each in spectra]), emulator.card.window
+def _no_overlap(spectra: Sequence[Spectrum], *emulators: SpectrumEmulator) -> NoOverlapError:
+    given = np.concatenate([each.wavelength for each in spectra])
+    windows = " or ".join("{:.0f}–{:.0f} Å".format(*each.card.window) for each in emulators)
     if not len(given):
         return NoOverlapError(f"{spectra[0].name}: every pixel is masked")
     return NoOverlapError(
         f"{spectra[0].name}: covers {given.min():.0f}–{given.max():.0f} Å, with under "
-        f"{FEWEST_PIXELS} usable pixels in the models' range of {low:.0f}–{high:.0f} Å, once its "
+        f"{FEWEST_PIXELS} usable pixels in the models' range of {windows}, once its "
         "ends are kept clear for the star's velocity and broadening"
     )
 
@@ -78,6 +80,11 @@ class Pixels:
             (self.wavelength >= first * (1 + fastest / LIGHT_SPEED))
             & (self.wavelength <= last * (1 + slowest / LIGHT_SPEED))
         )
+
+    def without_cores(self, vrad: float) -> Self:
+        """Less the line cores that LTE models get wrong, in a star at `vrad` km/s."""
+        rest = self.wavelength / (1 + vrad / LIGHT_SPEED)
+        return self.where(~in_line_cores(rest, self.emulator.card.medium, self.sigma))
 
 
 def _scatter(flux: Array) -> float:
@@ -131,11 +138,17 @@ def _overlap(wavelength: Array, medium: Medium, emulator: SpectrumEmulator) -> i
     return int(np.count_nonzero((wavelength >= first) & (wavelength <= last)))
 
 
-def _prepared(
-    spectrum: Spectrum, emulators: Sequence[SpectrumEmulator], resolution: float | None
-) -> Pixels:
-    """For the emulator that covers most of the spectrum. `resolution` replaces its median one."""
-    emulator = max(emulators, key=lambda each: _overlap(spectrum.wavelength, spectrum.medium, each))
+def _serving(spectrum: Spectrum, emulators: Sequence[SpectrumEmulator]) -> list[SpectrumEmulator]:
+    """Of emulators whose windows overlap, only the one that covers most of the spectrum."""
+    chosen: list[SpectrumEmulator] = []
+    for each in sorted(emulators, key=lambda x: -_overlap(spectrum.wavelength, spectrum.medium, x)):
+        if not any(_overlap(each.wavelength, each.card.medium, x) > FEWEST_PIXELS for x in chosen):
+            chosen.append(each)
+    return [each for each in emulators if each in chosen]
+
+
+def _prepared(spectrum: Spectrum, emulator: SpectrumEmulator, resolution: float | None) -> Pixels:
+    """`resolution` replaces the spectrum's median one."""
     if _overlap(spectrum.wavelength, spectrum.medium, emulator) < FEWEST_PIXELS:
         raise _no_overlap([spectrum], emulator)
     stated = float(np.median(spectrum.resolution))
@@ -190,11 +203,13 @@ def usable_pixels(
     for orders in exposures.values():
         by_emulator: dict[SpectrumEmulator, list[Pixels]] = {}
         for spectrum in orders:
-            with suppress(NoOverlapError):
-                pixels = _prepared(spectrum, emulators, resolution(len(found)))
-                by_emulator.setdefault(pixels.emulator, []).append(pixels)
+            for emulator in _serving(spectrum, emulators):
+                place = len(found) + [*by_emulator, emulator].index(emulator)
+                with suppress(NoOverlapError):
+                    pixels = _prepared(spectrum, emulator, resolution(place))
+                    by_emulator.setdefault(emulator, []).append(pixels)
         found += map(_joined, by_emulator.values())
     if spectra and not found:
-        raise _no_overlap(spectra, emulators[0])
+        raise _no_overlap(spectra, *emulators)
     # A spectrum on the rim may yet lose all of its pixels, which must not end the others' fit.
     return list(filter(_is_clear_of_the_rim, found)) or found
