@@ -5,13 +5,20 @@ from typing import Annotated
 
 import typer
 
-from starsweep.errors import needs_extra
-from starsweep_grids.commands import RecipePath, References, Skip, Workers
+from starsweep.errors import StarsweepError, needs_extra
+from starsweep_grids.commands import DryRun, RecipePath, References, Scheduler, Skip, Workers
 
 Out = Annotated[Path, typer.Option(help="The folder of the model set.")]
 
 
-def _export(recipe_path: Path, out: Path, *, run: bool, workers: int | None = None) -> None:
+def _export(
+    recipe_path: Path,
+    out: Path,
+    *,
+    run: bool,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
     with needs_extra("train"):
         from starsweep_export.folder import require_destination
         from starsweep_grids.recipe import Recipe
@@ -23,7 +30,7 @@ def _export(recipe_path: Path, out: Path, *, run: bool, workers: int | None = No
         from starsweep_export.model_set import export_model_set
         from starsweep_train.stages import finished, training_stages
 
-        stages = grid_stages(recipe, workers=workers)
+        stages = grid_stages(recipe, workers=workers, scheduler=scheduler)
         if run:
             run_stages(stages.values())
         grids = finished(stages, "grid")
@@ -42,9 +49,31 @@ def export(recipe_path: RecipePath, out: Out) -> None:
     _export(recipe_path, out, run=False)
 
 
-def build(recipe_path: RecipePath, out: Out, workers: Workers = None) -> None:
+def _estimate(recipe_path: Path, workers: int | None) -> None:
+    with needs_extra("train"):
+        from starsweep_grids.costs import cost_table, grid_costs
+        from starsweep_grids.recipe import Recipe
+
+        recipe = Recipe.read(recipe_path)
+        from starsweep_train.costs import training_costs
+
+        typer.echo(cost_table([*grid_costs(recipe), *training_costs(recipe)], workers))
+
+
+def build(
+    recipe_path: RecipePath,
+    out: Annotated[Path | None, typer.Option(help="The folder of the model set.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
+) -> None:
     """Make a model set from a recipe: grid, train, export and check. A rerun resumes it."""
-    _export(recipe_path, out, run=True, workers=workers)
+    if dry_run:
+        _estimate(recipe_path, workers)
+    elif out is None:
+        raise StarsweepError("give --out DIR, the folder of the model set")
+    else:
+        _export(recipe_path, out, run=True, workers=workers, scheduler=scheduler)
 
 
 def package(

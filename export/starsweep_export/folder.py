@@ -13,6 +13,7 @@ from starsweep.errors import StarsweepError
 from starsweep.files import atomic_path, require_folder, sha256
 from starsweep.models.calibration import Calibration
 from starsweep.models.manifest import FILE_NAME, Manifest, StoredFile
+from starsweep.xp.models import XpManifest
 
 
 def store(path: Path) -> StoredFile:
@@ -52,9 +53,15 @@ def keep_calibration(manifest: Manifest, source: Path, folder: Path) -> Manifest
 
 
 def install(manifest: Manifest, source: Path, folder: Path) -> None:
-    """Copy a set's files from `source`, switch to its manifest, and remove the older set's."""
     present = _present(folder)
-    old, new = present.files if present else set(), manifest.files
+    switch(manifest, present.files if present else set(), source, folder)
+
+
+def switch(
+    manifest: Manifest | XpManifest, old: set[StoredFile], source: Path, folder: Path
+) -> None:
+    """Copy a set's files from `source`, switch to its manifest, and remove the older set's."""
+    new = manifest.files
     added = [folder / file.name for file in new if not (folder / file.name).exists()]
     try:
         for file in new:

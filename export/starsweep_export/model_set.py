@@ -29,12 +29,16 @@ from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, write_base
 from starsweep_export.folder import install, keep_calibration, store
 from starsweep_export.graphs import WholeSpectrum, write_graph
 from starsweep_export.recipe_files import store_recipe_files
-from starsweep_grids import photometry, photometry_recipe, spectra, spectrum_recipe
+from starsweep_grids import photometry, photometry_recipe
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.sources import Source
+from starsweep_grids.spectrum_notes import sources_and_notes
+from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.subsets import Subset
-from starsweep_train.data import PhotometryData, SpectrumData
-from starsweep_train.modules import PhotometryModule, SpectrumModule
+from starsweep_grids.training_recipe import SpectrumTraining
+from starsweep_train.photometry import PhotometryData, PhotometryModule
+from starsweep_train.spectra import SpectrumModule
+from starsweep_train.spectrum_data import SpectrumData
 
 _UNITS = {
     "teff": "K",
@@ -44,7 +48,11 @@ _UNITS = {
     "vmic": "km/s",
     "av": "mag",
     "rv": "",
+    "vmacro": "km/s",
+    "c12_c13": "",
 }
+# A fit has these labels even if a ready-made grid does not, and its spectra then ignore them.
+_IGNORED_RANGES = {"afe": (-0.2, 0.6), "vmic": (0.3, 3.0)}
 _OPTICAL_FROM = 3000.0  # Å
 _HOLDOUT_NOTE = "holdout pools the optical and infrared bands; band_holdout has every band."
 
@@ -73,8 +81,10 @@ def _errors(residuals: Array) -> Errors:
     return Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()})
 
 
-def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) -> SpectrumCard:
-    data = SpectrumData(grid, recipe.training.spectra)
+def _export_spectra(
+    window: SpectrumRecipe, training: SpectrumTraining, grid: Path, checkpoint: Path, folder: Path
+) -> SpectrumCard:
+    data = SpectrumData(grid, training)
     network = SpectrumModule.load(checkpoint).network
     labels, flux = data.rows(Subset.TEST)
     whole, coefficients = folder / "spectra.onnx", folder / "coefficients.onnx"
@@ -82,23 +92,28 @@ def _export_spectra(recipe: Recipe, grid: Path, checkpoint: Path, folder: Path) 
     write_graph(network, ["coefficients"], labels, coefficients)
     residuals = _residuals(whole, "flux", labels, flux)
     test, pooled = Sample(labels.numpy(), flux.numpy()), np.full(len(data.wavelength), True)
-    used, notes = spectra.sources_and_notes(recipe.spectra)
+    used, notes = sources_and_notes(window)
+    ranges = window.domain.ranges
+    ranges = ranges | {name: ends for name, ends in _IGNORED_RANGES.items() if name not in ranges}
     return SpectrumCard(
         holdout=_errors(residuals),
         baseline=write_baseline(
             test, residuals, data.wavelength, pooled, MOST_FLUXES, folder / "baseline-spectra.h5"
         ),
-        recipe_files=store_recipe_files(recipe.spectra, folder),
+        recipe_files=store_recipe_files(window, folder),
         file=store(whole),
         coefficient_file=store(coefficients),
-        recipe=_tables(recipe, "spectra"),
+        recipe={
+            "spectra": window.model_dump(mode="json"),
+            "training": {"spectra": training.model_dump(mode="json")},
+        },
         sources=_credits(used),
         notes=tuple(notes),
-        labels={name: _UNITS[name] for name in spectrum_recipe.LABELS},
-        domain=recipe.spectra.domain,
-        window=recipe.spectra.window,
-        medium=recipe.spectra.medium,
-        resolution=recipe.spectra.resolution,
+        labels={name: _UNITS.get(name, "dex") for name in window.labels},
+        domain=window.domain.model_copy(update={"ranges": ranges}),
+        window=window.window,
+        medium=window.medium,
+        resolution=window.resolution,
     )
 
 
@@ -117,18 +132,21 @@ def _export_photometry(
     )
     baseline = folder / "baseline-photometry.h5"
     bands = zip(data.bands, data.wavelength.round(1), data.zero_point.round(3), strict=True)
+    used, notes = photometry.sources_and_notes(recipe.photometry)
+    # A library of SEDs is far too large for a model set to carry.
+    carried = recipe.photometry.model_copy(update={"seds": "phoenix"})
     return PhotometryCard(
         file=store(graph),
         recipe=_tables(recipe, "photometry"),
-        sources=_credits(photometry.SOURCES),
-        notes=(*photometry.NOTES, _HOLDOUT_NOTE) if optical.any() else photometry.NOTES,
+        sources=_credits(used),
+        notes=(*notes, _HOLDOUT_NOTE) if optical.any() else notes,
         labels={name: _UNITS[name] for name in photometry_recipe.LABELS},
         domain=recipe.photometry.domain,
         holdout=_errors(residuals[:, pooled]),
         baseline=write_baseline(
             test, residuals, data.wavelength, pooled, MOST_CORRECTIONS, baseline
         ),
-        recipe_files=store_recipe_files(recipe.photometry, folder),
+        recipe_files=store_recipe_files(carried, folder),
         band_holdout=dict(zip(data.bands, map(_errors, residuals.T), strict=True)),
         bands={
             band: BandCard(
@@ -151,14 +169,19 @@ def _export_tracks(recipe: Recipe, table: Path, folder: Path) -> Card:
 def export_model_set(
     recipe: Recipe, grids: Mapping[str, Path], checkpoints: Mapping[str, Path], out: Path
 ) -> Manifest:
-    """Write a model set into `out`. The files of the stages are keyed by the recipe's tables."""
+    """Write a model set into `out`. The files of the stages are keyed as the stages are."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        spectrum = _export_spectra(recipe, grids["spectra"], checkpoints["spectra"], folder)
+        spectra = {
+            window.name: _export_spectra(
+                window, recipe.training_of(window), grids[key], checkpoints[key], folder
+            )
+            for key, window in recipe.windows.items()
+        }
         manifest = Manifest(
             name=recipe.name,
             made_by=version("starsweep"),
-            spectra={"{:g}-{:g}".format(*spectrum.window): spectrum},
+            spectra=spectra,
             photometry=_export_photometry(
                 recipe, grids["photometry"], checkpoints["photometry"], folder
             ),

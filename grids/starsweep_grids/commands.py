@@ -14,6 +14,13 @@ Workers = Annotated[
     int | None,
     typer.Option(min=1, max=4096, help="Processes for the synthesis.", show_default="all cores"),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Synthesise on a Dask cluster; also its .json file."),
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only estimate the time and disk of each stage.")
+]
 CopyTo = Annotated[
     Path | None, typer.Option(file_okay=False, help="A folder to copy the files into.")
 ]
@@ -26,13 +33,24 @@ Skip = Annotated[
 ]
 
 
-def grid(recipe_path: RecipePath, out: CopyTo = None, workers: Workers = None) -> None:
+def grid(
+    recipe_path: RecipePath,
+    out: CopyTo = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
+) -> None:
     """Compute a recipe's tracks, photometry and spectra, into the cache."""
     with needs_extra("grids"):
+        from starsweep_grids.costs import cost_table, grid_costs
         from starsweep_grids.recipe import Recipe
         from starsweep_grids.stages import grid_stages, run_stages
 
-        run_stages(grid_stages(Recipe.read(recipe_path), workers=workers).values(), out)
+        recipe = Recipe.read(recipe_path)
+        if dry_run:
+            typer.echo(cost_table(list(grid_costs(recipe)), workers))
+        else:
+            run_stages(grid_stages(recipe, workers=workers, scheduler=scheduler).values(), out)
 
 
 def calibrate_lines(
@@ -46,6 +64,10 @@ def calibrate_lines(
     skip: Skip = None,
     start: Annotated[
         Path | None, typer.Option(metavar="F.csv", help="Earlier corrections to go on from.")
+    ] = None,
+    window: Annotated[
+        str | None,
+        typer.Option(metavar="FIRST-LAST", help="Of the recipe.", show_default="its first"),
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, max=20, help="Rounds of synthesis.")] = 4,
     workers: Workers = None,
@@ -62,7 +84,7 @@ def calibrate_lines(
 
         # Not Recipe.read, as the table that the recipe names may be the one to make.
         whole = Recipe.parse(read_toml(recipe_path), recipe_path)
-        recipe = whole.located(recipe_path.parent).spectra
+        recipe = whole.located(recipe_path.parent).window(window)
         for path in filter(None, (out, equations)):
             require_folder(path.parent)
         references = read_references(folders, skip or ())

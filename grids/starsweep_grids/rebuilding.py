@@ -10,14 +10,14 @@ from starsweep_grids.isochrones import EEPS, Isochrones
 
 # Steps in ln(age) shorter than this are blurred by the rounding of the source's float32 masses.
 _RESOLVED_STEP = 1e-5
-_SHORTEST_STEP = 1e-10
+SHORTEST_STEP = 1e-10
 _INTERMEDIATE_AGE_EEP = 353
 _TERMINAL_AGE_EEP = 454
 # In ln(mass). The lightest star of an isochrone lies just above the lightest track.
 _DWARF_REACH = 0.03
 # A wider gap in ln(mass) between all of the isochrones' stars means that MIST has no track there.
 _WIDEST_GAP = 0.2
-_UNIVERSE_AGE = 14
+UNIVERSE_AGE = 14
 
 
 def rebuild_tracks(isochrones: Isochrones, feh_index: int, masses: Array) -> dict[str, Array]:
@@ -71,22 +71,22 @@ def _complete(table: Array) -> None:
     log_age = table[..., 0]
     never_reached = np.logical_and.accumulate(np.isnan(log_age[:, ::-1]), axis=1)[:, ::-1]
     evolved = ~never_reached[:, np.searchsorted(EEPS, _TERMINAL_AGE_EEP)]
-    young = np.fmax.reduce(log_age, axis=1) < np.log(_UNIVERSE_AGE)
+    young = np.fmax.reduce(log_age, axis=1) < np.log(UNIVERSE_AGE)
     # These were not cut by the oldest isochrone: MIST could not evolve them further.
     failed = never_reached & (evolved & young)[:, None]
     indices = range(len(table))
     for neighbour, index in (*pairwise(reversed(indices)), *pairwise(indices)):
-        _follow(table[index], table[neighbour])
+        follow(table[index], table[neighbour], EEPS)
         table[index, failed[index]] = np.nan
 
 
-def _follow(track: Array, neighbour: Array) -> None:
+def follow(track: Array, neighbour: Array, eeps: Array) -> None:
     """Where a track is unknown, keep it parallel to its neighbour; both (EEP, column)."""
     offsets = track - neighbour
     shared, unknown = np.isfinite(offsets[:, 0]), np.isnan(track[:, 0])
     if shared.any():
         for column, offset in enumerate(offsets[shared].T):
-            shift = np.interp(EEPS[unknown], EEPS[shared], offset)
+            shift = np.interp(eeps[unknown], eeps[shared], offset)
             track[unknown, column] = neighbour[unknown, column] + shift
 
 
@@ -96,5 +96,5 @@ def _rising_ages(log_age: Array, log_rate: Array) -> Array:
     # The source's rates are central differences. Their harmonic mean gives the step between them
     # both where they are alike and where one is swollen by a long step on its far side.
     short = 2 / (np.exp(-log_rate[:, 1:]) + np.exp(-log_rate[:, :-1]))
-    steps = np.where(steps < _RESOLVED_STEP, short.clip(_SHORTEST_STEP, _RESOLVED_STEP), steps)
+    steps = np.where(steps < _RESOLVED_STEP, short.clip(SHORTEST_STEP, _RESOLVED_STEP), steps)
     return np.asarray(np.exp(np.concatenate([log_age[:, :1], steps], axis=-1).cumsum(axis=-1)))

@@ -1,48 +1,89 @@
 """A whole recipe: what to compute, and how to train on it."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from starsweep.errors import StarsweepError, suggestion
+from starsweep.readers.formats import naming
 from starsweep.schema import Schema
+from starsweep_grids.atmosphere_grids import AtmosphereGrid
 from starsweep_grids.corrections import read_corrections
 from starsweep_grids.linelists import own_lines
 from starsweep_grids.own_filters import read_curve
 from starsweep_grids.photometry_recipe import PhotometryRecipe
+from starsweep_grids.ready_made import survey
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.tracks import TrackRecipe
-from starsweep_grids.training_recipe import TrainingRecipe
+from starsweep_grids.training_recipe import SpectrumTraining, TrainingRecipe
+
+
+def _check_files(window: SpectrumRecipe, source: object) -> None:
+    if window.line_corrections:
+        read_corrections(window.line_corrections)
+    for line_list in window.line_lists:
+        own_lines(line_list)
+    with naming(f"{source}: spectra {window.name}"):
+        if window.grid:
+            survey(window, window.grid)
+        elif isinstance(atmospheres := window.atmosphere_source(), AtmosphereGrid):
+            atmospheres.require_covered(window.domain)
 
 
 class Recipe(Schema):
     """Everything that a model set is made from. Only `spectra` has no default."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)] = "custom"
-    spectra: SpectrumRecipe
+    spectra: Annotated[tuple[SpectrumRecipe, ...], Field(min_length=1, max_length=100)]
     photometry: PhotometryRecipe = PhotometryRecipe()
     tracks: TrackRecipe = TrackRecipe()
     training: TrainingRecipe = TrainingRecipe()
 
+    @field_validator("spectra", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [SpectrumRecipe.model_validate(given)]
+
+    @field_validator("spectra")
+    @classmethod
+    def _distinct(cls, windows: tuple[SpectrumRecipe, ...]) -> tuple[SpectrumRecipe, ...]:
+        if len({window.name for window in windows}) < len(windows):
+            raise ValueError("two tables have the same window, and a fit would use only the first")
+        return windows
+
+    @property
+    def windows(self) -> dict[str, SpectrumRecipe]:
+        """By the names of their stages: `spectra`, then such as `spectra-8440-8720`."""
+        first, *others = self.spectra
+        return {"spectra": first} | {f"spectra-{window.name}": window for window in others}
+
+    def window(self, name: str | None = None) -> SpectrumRecipe:
+        """By a name such as `5138-5362`, or else the first."""
+        by_name = {window.name: window for window in self.spectra}
+        if name is not None and name not in by_name:
+            raise StarsweepError(f"the recipe has no window '{name}'; {suggestion(name, by_name)}")
+        return self.spectra[0] if name is None else by_name[name]
+
+    def training_of(self, window: SpectrumRecipe) -> SpectrumTraining:
+        """`[training.spectra]`, with the keys that the window sets itself."""
+        own = window.training or SpectrumTraining()
+        changes = {key: getattr(own, key) for key in own.model_fields_set}
+        return self.training.spectra.model_copy(update=changes)
+
     def located(self, folder: Path) -> Self:
         """With the files that it names taken as relative to `folder`."""
-        table = self.spectra.line_corrections
-        lists = tuple(each.located(folder) for each in self.spectra.line_lists)
-        filters = {name: each.located(folder) for name, each in self.photometry.filters.items()}
-        spectra = self.spectra.model_copy(
-            update={"line_corrections": table and folder / table, "line_lists": lists}
-        )
-        photometry = self.photometry.model_copy(update={"filters": filters})
-        return self.model_copy(update={"spectra": spectra, "photometry": photometry})
+        spectra = tuple(window.located(folder) for window in self.spectra)
+        photometry = self.photometry.located(folder)
+        tables = {"photometry": photometry, "training": self.training.located(folder)}
+        return self.model_copy(update={"spectra": spectra, **tables})
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """Read a TOML file, and check the files that it names, which are relative to its folder."""
         recipe = super().read(path).located(Path(path).parent)
-        if recipe.spectra.line_corrections:
-            read_corrections(recipe.spectra.line_corrections)
         for curve in recipe.photometry.filters.values():
             read_curve(curve)
-        for line_list in recipe.spectra.line_lists:
-            own_lines(line_list)
+        for window in recipe.spectra:
+            _check_files(window, path)
         return recipe

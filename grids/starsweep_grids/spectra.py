@@ -1,15 +1,13 @@
-"""A grid of spectra: synthesised in resumable shards, then brought to the recipe's resolution."""
+"""A grid of spectra: synthesised or ready-made, then brought to the recipe's resolution."""
 
-import hashlib
 import math
 import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -19,60 +17,62 @@ from threadpoolctl import threadpool_limits
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
-from starsweep.files import create_hdf5, open_hdf5
-from starsweep.progress import track
+from starsweep.files import create_hdf5
 from starsweep.wavelengths import LIGHT_SPEED, convert_medium, instrument_sigma, log_grid
-from starsweep_grids import sources
-from starsweep_grids.atmospheres import UnphysicalModelError
+from starsweep_grids import shards, sources
+from starsweep_grids.atmosphere_grids import PUBLISHED_GRIDS
 from starsweep_grids.corrections import corrected, read_corrections
-from starsweep_grids.linelists import LineList, combined_lines, require_spanned
+from starsweep_grids.linelists import (
+    LineList,
+    between,
+    combined_lines,
+    require_spanned,
+    with_hydrogen,
+)
+from starsweep_grids.named_files import FileSet
+from starsweep_grids.ready_made import ready_rows, require_filled
+from starsweep_grids.shards import physics_key as physics_key
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 FORMAT_VERSION = 1
-SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)
-NOTES = (
-    "Spectra are PySME's (Wehrhahn et al. 2023): LTE, plane-parallel and divided by the true "
-    "continuum, with no rotation or macroturbulence.",
-    "Solar abundances are those of Grevesse et al. (2007); α is O, Ne, Mg, Si, S, Ar, Ca and Ti.",
-    "The lines are as published, but for the recipe's line_corrections. There are none of "
-    "hydrogen and few of TiO, so spectra under about 4000 K are poor.",
-)
+SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)  # by default
 SYNTHESIS_STEP = 1.0  # km/s
-_PHYSICS_REVISION = 2  # Raise it when the synthesis changes, so that no old shard is reused.
-_SHARD_SIZE = 10
-_KERNEL_REACH = 5.0  # σ
+_CORE_RESOLUTION = 10_000  # Lower ones need flanks beyond the core of the synthesis.
+_KERNEL_REACH, _MARGIN = 5.0, 4.0  # σ
 _LINE_REACH = 8.0  # Å beyond the synthesis, for the wings of strong lines
 
 
-def sources_and_notes(recipe: SpectrumRecipe) -> tuple[list[sources.Source], list[str]]:
-    """For the card of an emulator that was made from `recipe`."""
-    kinds = {"atoms": sources.ATOMIC_LINES, "molecules": sources.MOLECULAR_LINES}
-    kinds = {kind: each for kind, each in kinds.items() if kind in recipe.published_lines}
-    used = [sources.ATMOSPHERES, *kinds.values()]
-    if len(used) == len(SOURCES) and not recipe.line_lists:
-        return used, list(NOTES)
-    lists = [f"the published {kind}" for kind in kinds] + [x.file.name for x in recipe.line_lists]
-    return used, [*NOTES[:-1], f"The lines are those of {', then '.join(lists)}."]
-
-
-def _span(recipe: SpectrumRecipe) -> tuple[float, float]:
+def _span(recipe: SpectrumRecipe, resolution: float) -> tuple[float, float]:
+    """The air wavelengths that a convolution to `resolution` needs."""
     first, last = convert_medium(np.array(recipe.window), recipe.medium, "air")
-    # Whole ångströms, so that most changes of resolution reuse the same shards.
-    kernel = _KERNEL_REACH * float(instrument_sigma(recipe.resolution)) * last / LIGHT_SPEED
-    margin = math.ceil(kernel + 0.5)
+    sigma = float(instrument_sigma(min(resolution, _CORE_RESOLUTION)))
+    margin = math.ceil(_MARGIN * sigma * last / LIGHT_SPEED)
     return first - margin, last + margin
 
 
+def line_span(recipe: SpectrumRecipe) -> tuple[float, float]:
+    """The air wavelengths that lines are taken from."""
+    first, last = _span(recipe, recipe.resolution)
+    return first - _LINE_REACH, last + _LINE_REACH
+
+
 def synthesis_wavelength(recipe: SpectrumRecipe) -> Array:
-    """Å in air."""
-    return log_grid(*_span(recipe), SYNTHESIS_STEP)
+    """Å in air. Those of any two resolutions are the same where they overlap."""
+    start, (first, last) = _span(recipe, _CORE_RESOLUTION)[0], _span(recipe, recipe.resolution)
+    below, above = (
+        len(log_grid(first, start, SYNTHESIS_STEP)),
+        log_grid(start, last, SYNTHESIS_STEP),
+    )
+    return np.append(start * np.exp(np.arange(1 - below, 0) * SYNTHESIS_STEP / LIGHT_SPEED), above)
 
 
 def uncorrected_lines(recipe: SpectrumRecipe) -> LineList:
-    first, last = _span(recipe)
+    first, last = _span(recipe, recipe.resolution)
     if "atoms" not in (kinds := set(recipe.published_lines)) and recipe.line_lists:
         require_spanned(recipe.line_lists, first, last)
-    lines = combined_lines(first - _LINE_REACH, last + _LINE_REACH, kinds, recipe.line_lists)
+    lines = combined_lines(*line_span(recipe), kinds, recipe.line_lists)
+    if recipe.hydrogen:
+        lines = with_hydrogen(lines, *line_span(recipe))
     if not len(lines):
         raise StarsweepError(f"the line list has no lines near {first:.0f}–{last:.0f} Å")
     return lines
@@ -91,16 +91,44 @@ def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
     return corrected(lines, corrections), wavelength
 
 
-def physics_key(lines: LineList, wavelength: Array) -> str:
-    """A hash of all that a spectrum depends on, besides its labels."""
-    physics = f"{_PHYSICS_REVISION} {version('pysme-astro')} {sources.ATMOSPHERES.sha256}"
-    content = physics.encode() + lines.tobytes() + wavelength.round(6).tobytes()
-    return hashlib.sha256(content).hexdigest()[:16]
+def _models(recipe: SpectrumRecipe) -> str:
+    """The atmospheres, and the elements that are labels."""
+    if isinstance(choice := recipe.atmospheres, FileSet):
+        name = choice.digest()
+    else:
+        name = (
+            sources.ATMOSPHERES.sha256
+            if choice == "c3k"
+            else choice + PUBLISHED_GRIDS[choice].sha256
+        )
+    return " ".join([name, *recipe.labels[len(LABELS) :]])
+
+
+def _pieces(recipe: SpectrumRecipe) -> list[shards.Piece]:
+    """A core that every resolution shares, and any flanks that this one needs as well."""
+    (lines, wavelength), models = synthesis_inputs(recipe), _models(recipe)
+    first, last = _span(recipe, _CORE_RESOLUTION)
+    inside = np.isin(wavelength, log_grid(first, last, SYNTHESIS_STEP))
+    core = between(lines, first - _LINE_REACH, last + _LINE_REACH)
+    pieces = [shards.Piece(core if len(core) else lines, wavelength[inside], models)]
+    if not inside.all():
+        inner = (
+            np.abs(lines["wavelength"] - (first + last) / 2) < (last - first) / 2 - 3 * _LINE_REACH
+        )
+        outer = lines[~inner | (lines["species"] == "H")]
+        pieces.append(shards.Piece(outer if len(outer) else lines, wavelength[~inside], models))
+    return pieces
+
+
+def plan_synthesis(recipe: SpectrumRecipe) -> shards.Synthesis:
+    size = shards.SIZE
+    chunks = [each[i : i + size] for each in recipe.label_sets() for i in range(0, len(each), size)]
+    return shards.Synthesis(_pieces(recipe), chunks, recipe.labels, recipe.atmosphere_source())
 
 
 @contextmanager
 def synthesis_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """Processes, as the engine's state is global."""
+    """Local processes for functions that synthesise, as the engine's state is global."""
     # Fetched and set up here, once, so that the workers do not race to do it.
     sources.ATMOSPHERES.path()
     import pysme  # noqa: F401
@@ -127,62 +155,39 @@ def degrade(flux: Array, wavelength: Array, recipe: SpectrumRecipe) -> Array:
     return np.asarray(CubicSpline(wavelength, smooth, axis=-1)(pixels))
 
 
-def _synthesise_shard(path: Path, lines: LineList, wavelength: Array, labels: Array) -> None:
-    from starsweep_grids.synthesis import Synthesiser
-
-    synthesise = Synthesiser(lines, wavelength)
-    flux = np.full((len(labels), len(wavelength)), np.nan, dtype=np.float32)
-    faults = [""] * len(labels)
-    for row, values in enumerate(labels):
-        try:
-            flux[row] = synthesise(**dict(zip(LABELS, values, strict=True)))
-        except UnphysicalModelError as fault:
-            faults[row] = str(fault)
-    with create_hdf5(path, "spectrum shard", FORMAT_VERSION) as file:
-        file.update(labels=labels, flux=flux, faults=faults)
+def _synthesised(
+    recipe: SpectrumRecipe, workers: int, scheduler: str | None
+) -> Iterator[shards.Rows]:
+    synthesis, wavelength = plan_synthesis(recipe), synthesis_wavelength(recipe)
+    synthesis.run(workers, scheduler)
+    return (x._replace(flux=degrade(x.flux, wavelength, recipe)) for x in synthesis.rows())
 
 
-def _synthesise(lines: LineList, wavelength: Array, sets: list[Array], workers: int) -> list[Path]:
-    """The shard files for all labels. Each is named by its inputs, so finished ones are kept."""
-    folder = sources.cache_folder() / "shards" / physics_key(lines, wavelength)
-    chunks = [each[i : i + _SHARD_SIZE] for each in sets for i in range(0, len(each), _SHARD_SIZE)]
-    shards = {
-        folder / f"{hashlib.sha256(chunk.round(6).tobytes()).hexdigest()[:16]}.h5": chunk
-        for chunk in chunks
-    }
-    missing = [path for path in shards if not path.exists()]
-    with synthesis_pool(workers) as pool:
-        jobs = [pool.submit(_synthesise_shard, p, lines, wavelength, shards[p]) for p in missing]
-        finished = len(shards) - len(missing)
-        for job in track(as_completed(jobs), "Synthesising shards", len(shards), finished):
-            job.result()
-    return list(shards)
-
-
-def build_spectrum_grid(recipe: SpectrumRecipe, path: Path, *, workers: int) -> None:
-    """Write `wavelength` (pixels,), `labels` (n, 5) and `flux` (n, pixels) to an HDF5 file.
+def build_spectrum_grid(
+    recipe: SpectrumRecipe, path: Path, *, workers: int, scheduler: str | None = None
+) -> None:
+    """Write `wavelength` (pixels,), `labels` (n, labels) and `flux` (n, pixels) to an HDF5 file.
 
     Unphysical models are left out, and listed in `rejected_labels` and `rejected_reasons`.
     """
-    lines, wavelength = synthesis_inputs(recipe)
-    sets, pixels = recipe.label_sets(), recipe.wavelength()
-    shards, labels = _synthesise(lines, wavelength, sets, workers), np.vstack(sets)
-    faults: list[str] = []
+    ready, pixels = recipe.grid, recipe.wavelength()
+    blocks = ready_rows(recipe, ready) if ready else _synthesised(recipe, workers, scheduler)
+    parts, faults = [], []
     with create_hdf5(path, "spectrum grid", FORMAT_VERSION) as grid:
         flux = grid.create_dataset(
             "flux", (0, len(pixels)), "f4", maxshape=(None, len(pixels)), chunks=(8, len(pixels))
         )
-        for shard_path in shards:
-            with open_hdf5(shard_path, "spectrum shard", FORMAT_VERSION) as shard:
-                reasons = shard["faults"].asstr()[:]
-                sound = shard["flux"][:][reasons == ""]
-            faults.extend(reasons)
-            if len(sound):
-                flux.resize(len(flux) + len(sound), axis=0)
-                flux[-len(sound) :] = degrade(sound, wavelength, recipe)
-        kept = np.array(faults) == ""
+        for rows in blocks:
+            parts.append(rows.labels)
+            faults.extend(rows.faults)
+            if len(rows.flux):
+                flux.resize(len(flux) + len(rows.flux), axis=0)
+                flux[-len(rows.flux) :] = rows.flux
+        labels, kept = np.vstack(parts), np.array(faults) == ""
+        for reason, count in Counter(filter(None, faults)).items():
+            print(f"Left out {count} of {len(labels)} spectra: {reason}", file=sys.stderr)
+        if ready:
+            require_filled(labels[kept], recipe)
         grid.update(wavelength=pixels, labels=labels[kept], rejected_labels=labels[~kept])
         grid["rejected_reasons"] = np.array(faults, dtype=bytes)[~kept]
-        grid.attrs.update(label_names=LABELS, recipe=recipe.model_dump_json())
-    for reason, count in Counter(filter(None, faults)).items():
-        print(f"Left out {count} of {len(labels)} spectra: {reason}", file=sys.stderr)
+        grid.attrs.update(label_names=recipe.labels, recipe=recipe.model_dump_json())

@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,11 +18,19 @@ from starsweep_grids.recipe import Recipe
 
 @dataclass(frozen=True)
 class Stage:
-    """`make` writes the file atomically, so one that exists is complete. `inputs` is JSON."""
+    """`make` writes the file atomically, so one that exists is complete. `inputs` is JSON.
+
+    `alias` tells a window's file from the others' outside the cache.
+    """
 
     name: str
     inputs: object
     make: Callable[[Path], None]
+    alias: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.alias or self.name
 
     @property
     def path(self) -> Path:
@@ -40,7 +49,7 @@ def run_stages(stages: Iterable[Stage], copy_to: Path | None = None) -> None:
     for stage in stages:
         path = stage.run()
         if copy_to is not None:
-            with atomic_path(copy_to / stage.name) as temporary:
+            with atomic_path(copy_to / stage.title) as temporary:
                 shutil.copyfile(path, temporary)
 
 
@@ -56,14 +65,19 @@ def _pins(*libraries: str) -> list[str]:
     apart, and a grid that comes out the same is not trained on again.
     """
     package = Path(__file__).parent
-    code = sorted([*package.glob("*.py"), *package.glob("line_formats/*.py")])
+    code = sorted([*package.glob("*.py"), *package.glob("*_formats/*.py")])
     return [*map(sha256, code), *map(version, ("starsweep", *libraries))]
 
 
-def grid_stages(recipe: Recipe, *, workers: int | None = None) -> dict[str, Stage]:
-    """By the name of the recipe's table, the quick ones first so that they fail early."""
-    tables = recipe.model_dump(mode="json")
-    return {
+def grid_stages(
+    recipe: Recipe, *, workers: int | None = None, scheduler: str | None = None
+) -> dict[str, Stage]:
+    """By the name of the table or window, the quick ones first so that they fail early."""
+    tables = recipe.model_dump(mode="json", include={"tracks", "photometry"})
+    build = partial(
+        spectra.build_spectrum_grid, workers=workers or all_cores(), scheduler=scheduler
+    )
+    stages = {
         "tracks": Stage(
             "tracks.h5",
             [tables["tracks"], _pins()],
@@ -74,11 +88,8 @@ def grid_stages(recipe: Recipe, *, workers: int | None = None) -> dict[str, Stag
             [tables["photometry"], _pins("astro-sedpy", "dust-extinction")],
             lambda path: photometry.build_photometry_grid(recipe.photometry, path),
         ),
-        "spectra": Stage(
-            "spectra.h5",
-            [tables["spectra"], _pins("pysme-astro")],
-            lambda path: spectra.build_spectrum_grid(
-                recipe.spectra, path, workers=workers or all_cores()
-            ),
-        ),
     }
+    for key, window in recipe.windows.items():
+        inputs = [window.model_dump(mode="json"), _pins("pysme-astro")]
+        stages[key] = Stage("spectra.h5", inputs, partial(build, window), f"{key}.h5")
+    return stages

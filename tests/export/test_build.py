@@ -12,7 +12,6 @@ from starsweep.models.calibration import Calibration
 from starsweep.models.model_set import ModelSet
 from starsweep_export.folder import install_calibration
 from starsweep_grids import sources, spectra
-from starsweep_grids.photometry import SOURCES as PHOTOMETRY_SOURCES
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.stages import grid_stages
 from starsweep_grids.subsets import Subset, draw_subsets
@@ -68,7 +67,7 @@ SUN = {"teff": 5772, "logg": 4.44, "feh": 0, "afe": 0, "vmic": 1}
 def recipe(tmp_path_factory):
     """The recipe's file, with a cache that holds nothing but the sources."""
     folder = tmp_path_factory.mktemp("build")
-    for source in (*spectra.SOURCES, *PHOTOMETRY_SOURCES, sources.MIST["2.5"]):
+    for source in (*spectra.SOURCES, sources.SEDS, sources.MIST["2.5"]):
         source.path()
     (folder / "sources").symlink_to(sources.cache_folder() / "sources")
     (folder / "tiny.toml").write_text(RECIPE)
@@ -88,7 +87,7 @@ def models(recipe):
 @pytest.fixture(scope="module")
 def solar_flux(recipe):
     """Synthesised afresh, so no emulator has seen it."""
-    table = Recipe.read(recipe).spectra
+    table = Recipe.read(recipe).window()
     lines, wavelength = spectra.synthesis_inputs(table)
     return spectra.degrade(Synthesiser(lines, wavelength)(**SUN), wavelength, table)
 

@@ -18,7 +18,7 @@ from starsweep_grids.photometry_recipe import PhotometryRecipe
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 
-RECIPE = Recipe.read(SHIPPED.parent / "recipes" / "default.toml").spectra
+RECIPE = Recipe.read(SHIPPED.parent / "recipes" / "default.toml").window()
 (CARD,) = ModelSet().manifest.spectra.values()
 
 

@@ -30,7 +30,7 @@ IRON = Correction("Fe", 1, 5242.491, 5242.491, 3.634)
 @pytest.fixture(scope="module")
 def recipe():
     """The shipped recipe, over a few ångströms."""
-    return Recipe.read(RECIPE).spectra.model_copy(update={"window": (5230.0, 5252.0)})
+    return Recipe.read(RECIPE).window().model_copy(update={"window": (5230.0, 5252.0)})
 
 
 def test_a_correction_changes_its_own_transition_alone(recipe):

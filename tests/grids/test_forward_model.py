@@ -23,7 +23,7 @@ STARS = [
 
 @pytest.mark.parametrize(("labels", "vrad", "vbroad"), STARS)
 def test_an_observed_spectrum_matches_direct_synthesis(labels, vrad, vbroad):
-    recipe = Recipe.read(files("starsweep_checkpoints") / "recipes" / "default.toml").spectra
+    recipe = Recipe.read(files("starsweep_checkpoints") / "recipes" / "default.toml").window()
     lines, wavelength = spectra.synthesis_inputs(recipe)
     flux = Synthesiser(lines, wavelength)(**labels)
     # PySME turns intensities by angle into a rotating star's flux, on pixels of 1 km/s.

@@ -39,13 +39,21 @@ FAULTS = {
     "not valid TOML": GOOD.replace("20_000", "20,000"),
     "from the shorter wavelength": GOOD.replace("[5160, 5190]", "[5190, 5160]"),
     "the published list of atoms covers 4200–9200 Å": GOOD.replace("[5160, 5190]", "[516, 519]"),
-    "lower the count": GOOD.replace("5190", "9000").replace("100\n", "1_000_000\n"),
+    "lower the count": GOOD.replace("5190", "9000")
+    .replace("100\n", "1_000_000\n")
+    .replace("20_000", "100_000"),
     "spectra.resolution: Input should be a finite number": GOOD.replace("20_000", "nan"),
     "the range of teff must rise": GOOD.replace("[5000, 6000]", "[6000, 5000]"),
     "the range of afe must lie within -0.2 to 0.6": GOOD.replace("0.4]", "1]"),
     "exactly these labels: teff, logg, feh, afe, vmic": GOOD.replace("vmic", "vturb"),
     "lowest_logg is above highest_logg": GOOD
     + "[spectra.domain]\nlowest_logg = [[5000, 4], [6000, 5]]\nhighest_logg = [[5000, 4.5]]",
+    "needs a count of spectra": GOOD.replace("count = 100", ""),
+    "have the same window": 2 * GOOD.replace("[spectra]", "[[spectra]]"),
+    "no lines of Tc": GOOD + "tc_fe = [0, 1]",
+    'it must be "c3k", "atlas9"': GOOD.replace("count", 'atmospheres = "kurucz"\ncount'),
+    "none/*.mod: no file matches": GOOD.replace("count", 'atmospheres.files = "none/*.mod"\ncount'),
+    "count is for synthesis": GOOD.replace("count", 'grid.files = "c3k.h5"\ncount'),
     "did you mean '2MASS_J'?": GOOD + '[photometry]\nbands = ["2MAS_J"]',
     "the SEDs have only log g": GOOD + HOT_GIANTS,
 }
@@ -85,9 +93,29 @@ def test_a_change_remakes_only_its_own_stage(tmp_path):
         assert [name for name, path in paths(text).items() if path != before[name]] == remade
 
 
+def test_each_window_has_its_own_stage_and_training(tmp_path):
+    first, path = GOOD.replace("[spectra]", "[[spectra]]"), tmp_path / "recipe.toml"
+    second = first.replace("[5160, 5190]", "[6100, 6150]") + "[spectra.training]\nsteps = 7\n"
+    path.write_text(GOOD)
+    alone = grid_stages(Recipe.read(path))
+    path.write_text(first + second + "[training.spectra]\nsteps = 5\nseed = 3")
+    stages = grid_stages(recipe := Recipe.read(path))
+    assert stages["spectra"].path == alone["spectra"].path != stages["spectra-6100-6150"].path
+    assert stages["spectra-6100-6150"].title == "spectra-6100-6150.h5"
+    trainings = map(recipe.training_of, recipe.spectra)
+    assert [(each.steps, each.seed) for each in trainings] == [(5, 3), (7, 3)]
+
+
 def test_the_shipped_set_was_made_by_the_shipped_recipe():
     recipe, manifest = Recipe.read(DEFAULT), load_models().manifest
-    (spectra,) = manifest.spectra.values()
-    tables = spectra.recipe | manifest.photometry.recipe | manifest.tracks.recipe
-    training = spectra.recipe["training"] | manifest.photometry.recipe["training"]
-    assert tables | {"name": manifest.name, "training": training} == recipe.model_dump(mode="json")
+    tables = recipe.model_dump(mode="json")
+    assert manifest.name == recipe.name
+    assert manifest.tracks.recipe == {"tracks": tables["tracks"]}
+    assert manifest.photometry.recipe == {
+        "photometry": tables["photometry"],
+        "training": {"photometry": tables["training"]["photometry"]},
+    }
+    assert [card.recipe for card in manifest.spectra.values()] == [
+        {"spectra": table, "training": {"spectra": recipe.training_of(x).model_dump(mode="json")}}
+        for table, x in zip(tables["spectra"], recipe.spectra, strict=True)
+    ]

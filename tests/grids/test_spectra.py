@@ -1,5 +1,5 @@
-import os
-from concurrent.futures import ThreadPoolExecutor
+import pickle
+import re
 
 import h5py
 import numpy as np
@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from scipy.signal import peak_widths
 
 from starsweep.errors import StarsweepError
+from starsweep.surveys import crew
+from starsweep.surveys.crew import Crew
 from starsweep.wavelengths import log_grid
-from starsweep_grids import sources, spectra
+from starsweep_grids import linelists, sources, spectra
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
+from starsweep_grids.synthesis import Synthesiser
 
 # It reaches the supergiants near 5300 K, some of whose atmospheres are unsound.
 RANGES = {"teff": (5000, 5600), "logg": (0, 3), "feh": (-3, -1), "afe": (0, 0.4), "vmic": (1, 2)}
@@ -53,21 +56,25 @@ def test_labels_stay_in_the_domain_and_a_larger_count_only_appends(count, seed):
     assert more.domain.contains(dict(zip(LABELS, more.label_sets()[0].T, strict=True))).all()
 
 
-@pytest.fixture(scope="module")
-def inputs():
-    return spectra.synthesis_inputs(recipe())
+@pytest.fixture(scope="module", autouse=True)
+def lines_read_once():
+    lines = linelists.published_lines(5160, 5210)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            linelists, "published_lines", lambda *span: linelists.between(lines, *span[:2])
+        )
+        yield
 
 
 @pytest.fixture
-def build(inputs, tmp_path, monkeypatch):
+def build(tmp_path, monkeypatch):
     """Build a grid with no shards in the cache, and give its arrays."""
     sources.ATMOSPHERES.path()
     (tmp_path / "sources").symlink_to(sources.cache_folder() / "sources")
     monkeypatch.setenv("STARSWEEP_CACHE", str(tmp_path))
-    monkeypatch.setattr(spectra, "synthesis_inputs", lambda _: inputs)
 
-    def build(chosen):
-        spectra.build_spectrum_grid(chosen, tmp_path / "grid.h5", workers=1)
+    def build(chosen, **options):
+        spectra.build_spectrum_grid(chosen, tmp_path / "grid.h5", workers=1, **options)
         with h5py.File(tmp_path / "grid.h5") as grid:
             return {name: column[:] for name, column in grid.items()}
 
@@ -77,7 +84,11 @@ def build(inputs, tmp_path, monkeypatch):
 @pytest.fixture
 def no_processes(monkeypatch):
     """Starting them would take longer than these syntheses do."""
-    monkeypatch.setattr(spectra, "ProcessPoolExecutor", lambda *_, **__: ThreadPoolExecutor(1))
+
+    def here(_, job):
+        return pickle.loads(job.plan).prepare()(pickle.loads(job.entry))
+
+    monkeypatch.setattr(Crew, "fit", here)
 
 
 def shards(folder):
@@ -114,15 +125,73 @@ def test_unsound_models_are_left_out_and_reported(build, no_processes, capsys):
     assert " of 20 spectra: column mass does not rise" in capsys.readouterr().err
 
 
-class EndsItsProcess:
-    """Stands in for a job whose process is killed."""
+def test_a_new_resolution_reuses_the_synthesis_and_a_low_one_adds_only_its_edges(
+    build, no_processes, tmp_path
+):
+    build(recipe(count=10))
+    core = shards(tmp_path)
+    build(recipe(count=10, resolution=10_000))
+    assert shards(tmp_path) == core
+    low = recipe(count=10, resolution=2000)
+    grid = build(low)
+    assert core.items() < shards(tmp_path).items()
+    lines, wavelength = spectra.synthesis_inputs(low)
+    whole = Synthesiser(lines, wavelength)(**dict(zip(LABELS, grid["labels"][0], strict=True)))
+    assert grid["flux"][0] == pytest.approx(spectra.degrade(whole, wavelength, low), abs=1e-4)
 
-    def __reduce__(self):
-        return os._exit, (1,)
+
+def test_an_element_s_label_takes_the_place_of_alpha_for_that_element_alone():
+    ranges = RANGES | {"mg_fe": (-0.5, 1), "ca_fe": (0, 1)}
+    window = recipe(domain={"ranges": ranges})
+    assert window.labels == (*LABELS, "ca_fe", "mg_fe")
+    (piece,), (plain,) = (spectra.plan_synthesis(x).pieces for x in (window, recipe()))
+    assert piece.key != plain.key
+    synthesise = Synthesiser(piece.lines, piece.wavelength[::10])
+    star = {"teff": 5500, "logg": 3, "feh": -2, "afe": 0.4, "vmic": 1}
+    usual = synthesise(**star)
+    assert np.array_equal(synthesise(**star, mg_fe=0.4), usual)
+    assert np.sum(1 - synthesise(**star, mg_fe=0.8)) > 1.2 * np.sum(1 - usual)
 
 
-def test_a_killed_worker_gets_one_line(build, monkeypatch, tmp_path):
-    monkeypatch.setattr(spectra, "_synthesise_shard", EndsItsProcess())
-    with pytest.raises(StarsweepError, match="finished spectra are kept"):
+def test_a_worker_that_keeps_dying_gets_one_line(build, monkeypatch, tmp_path):
+    monkeypatch.setattr(Crew, "fit", lambda *_: "the worker died on it 3 times")
+    with pytest.raises(StarsweepError, match=r"died on it.*Finished spectra are kept"):
         build(recipe())
     assert not (tmp_path / "grid.h5").exists()
+
+
+def test_dask_workers_need_no_cache_and_give_the_same_spectra(build, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    window, elsewhere = recipe(count=10), tmp_path / "elsewhere"
+    start = crew._Process.__init__
+
+    def with_no_cache(process):
+        with monkeypatch.context() as patch:
+            patch.setenv("STARSWEEP_CACHE", str(elsewhere))
+            start(process)
+
+    monkeypatch.setattr(crew._Process, "__init__", with_no_cache)
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        grid = build(window, scheduler=cluster.scheduler_address)
+    assert not elsewhere.exists()
+    lines, wavelength = spectra.synthesis_inputs(window)
+    flux = Synthesiser(lines, wavelength)(**dict(zip(LABELS, grid["labels"][0], strict=True)))
+    assert grid["flux"][0] == pytest.approx(spectra.degrade(flux, wavelength, window), abs=1e-6)
+
+
+def test_a_dry_run_counts_what_is_left_and_makes_nothing(build, no_processes, run, tmp_path):
+    build(recipe(count=10))
+    before = shards(tmp_path)
+    ranges = ", ".join(f"{name} = {list(ends)}" for name, ends in RANGES.items())
+    (path := tmp_path / "recipe.toml").write_text(
+        '[spectra]\nwindow = [5182, 5185]\nmedium = "air"\nresolution = 42_000\ncount = 2010\n'
+        f"domain.ranges = {{ {ranges} }}\n[training.spectra]\nhidden = [8]"
+    )
+    code, output, _ = run("build", path, "--dry-run", "--workers", 4)
+    row = re.search(r"2,000 of 2,010 spectra to synthesise +\d+ (?:s|min) +([\d.]+) MB", output)
+    assert (code, shards(tmp_path), (tmp_path / "stages").exists()) == (0, before, False)
+    assert re.search(r"spectra.ckpt +[\d,]+ steps +\d+", output)
+    (shard,) = before
+    assert float(row[1]) * 1e6 == pytest.approx(200 * shard.stat().st_size, rel=0.15)

@@ -174,7 +174,7 @@ def test_other_models_are_refused(again, models):
 def test_damaged_models_stop_the_survey_and_fail_no_star(tmp_path, models):
     write(tmp_path, [SUN])
     (models / ss.ModelSet(models).manifest.tracks.file.name).write_bytes(b"cut short")
-    with pytest.raises(ss.StarsweepError, match=r"cannot fit stars: .*tracks.*damaged"):
+    with pytest.raises(ss.StarsweepError, match=r"cannot work: .*tracks.*damaged"):
         survey(tmp_path, models=models)
     assert not (tmp_path / "out.ecsv").exists()
 

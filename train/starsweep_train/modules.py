@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, Self
@@ -17,7 +18,7 @@ from starsweep_train.soap import Soap
 
 VALIDATION_LOSS = "validation_loss"
 _WARM_UP = 0.02  # of the steps
-_OPTIMISERS: dict[str, Any] = {"soap": Soap, "adam": torch.optim.Adam}
+_OPTIMISERS: dict[str, Any] = {"soap": Soap, "adam": partial(torch.optim.Adam, fused=True)}
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """The training stages of a build."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from starsweep.errors import StarsweepError
 from starsweep.files import sha256
 from starsweep_grids.recipe import Recipe
+from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.stages import Stage
+from starsweep_grids.training_recipe import SpectrumTraining, Training
 from starsweep_train import photometry, spectra
 
 
@@ -15,29 +19,29 @@ def finished(stages: Mapping[str, Stage], command: str) -> dict[str, Path]:
     for stage in stages.values():
         if not stage.path.exists():
             raise StarsweepError(
-                f"{stage.name} is not yet made for this recipe: run 'starsweep {command}' on it "
+                f"{stage.title} is not yet made for this recipe: run 'starsweep {command}' on it "
                 "first, or 'starsweep build' for every stage"
             )
     return {name: stage.path for name, stage in stages.items()}
 
 
+def photometry_stage(training: Training, grid: Path) -> Stage:
+    inputs = [training.model_dump(mode="json"), photometry.REVISION, sha256(grid)]
+    return Stage("photometry.ckpt", inputs, partial(photometry.train_photometry, grid, training))
+
+
+def spectrum_stage(window: SpectrumRecipe, training: SpectrumTraining, grid: Path) -> Stage:
+    def make(path: Path) -> None:
+        atmospheres = None if window.grid else window.atmosphere_source()
+        spectra.train_spectra(grid, training, path, window.domain, atmospheres)
+
+    return Stage("spectra.ckpt", spectra.stage_inputs(grid, training, window.domain), make)
+
+
 def training_stages(recipe: Recipe, grids: Mapping[str, Path]) -> dict[str, Stage]:
-    """By the name of the recipe's table. Each is keyed by the content of its grid."""
-    tables, training = recipe.training.model_dump(mode="json"), recipe.training
-    window = recipe.spectra
-    return {
-        "photometry": Stage(
-            "photometry.ckpt",
-            [tables["photometry"], photometry.REVISION, sha256(grids["photometry"])],
-            lambda path: photometry.train_photometry(
-                grids["photometry"], training.photometry, path
-            ),
-        ),
-        "spectra": Stage(
-            "spectra.ckpt",
-            spectra.stage_inputs(grids["spectra"], training.spectra, window.domain),
-            lambda path: spectra.train_spectra(
-                grids["spectra"], training.spectra, path, window.domain, window.atmosphere
-            ),
-        ),
-    }
+    """By the name of the table or window. Each is keyed by the content of its grid."""
+    stages = {"photometry": photometry_stage(recipe.training.photometry, grids["photometry"])}
+    for key, window in recipe.windows.items():
+        stage = spectrum_stage(window, recipe.training_of(window), grids[key])
+        stages[key] = replace(stage, alias=f"{key}.ckpt")
+    return stages

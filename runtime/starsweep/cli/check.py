@@ -21,10 +21,10 @@ def _record(each: "Measurement") -> dict[str, Any]:
 
 def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
     # Fresh measurements come last, and take the headline where there are any.
-    headline = [each for each in measurements if each.against == measurements[-1].against]
+    *spectra, photometry = {each.emulator: each for each in measurements}.values()
     return {
-        "spectrum": _record(headline[0]) if len(headline) > 1 else None,
-        "photometry": _record(headline[-1]),
+        "spectrum": _record(spectra[0]) if spectra else None,
+        "photometry": _record(photometry),
         "models": name,
         "passed": not any(each.failures for each in measurements),
         "measurements": [_record(each) for each in measurements],

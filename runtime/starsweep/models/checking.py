@@ -120,11 +120,11 @@ class _Checker:
         return Measurement(self.title, "fresh", len(size), errors, None, tuple(failures))
 
 
-def _fresh_sample(checker: _Checker, count: int, seed: int) -> Sample:
+def _fresh_sample(checker: _Checker, count: int, seed: int) -> Sample | None:
     """From the toolkit, which the runtime knows only by its entry point."""
     with needs_extra("grids"):
         entry = entry_points(group="starsweep.toolkit")["fresh_sample"]
-        make: Callable[[EmulatorCard, Baseline, Path, int, int], Sample] = entry.load()
+        make: Callable[[EmulatorCard, Baseline, Path, int, int], Sample | None] = entry.load()
         return make(checker.card, checker.baseline, checker.folder, count, seed)
 
 
@@ -145,5 +145,6 @@ def check_models(models: ModelSet, *, fresh: int = 0, seed: int = 0) -> list[Mea
     ]
     measurements = [checker.stored() for checker in checkers]
     if fresh:
-        measurements += [each.fresh(_fresh_sample(each, fresh, seed)) for each in checkers]
+        samples = [(each, _fresh_sample(each, fresh, seed)) for each in checkers]
+        measurements += [each.fresh(sample) for each, sample in samples if sample is not None]
     return measurements

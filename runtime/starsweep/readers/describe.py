@@ -28,6 +28,9 @@ from starsweep.spectrum import NEEDS, Spectrum
 Lines = Iterator[tuple[str, str]]
 
 _ROWS_CHECKED = 20
+_TOOLKIT = {"text": "starsweep.inspect"} | dict.fromkeys(
+    ("HDF5", "npz"), "starsweep.inspect.arrays"
+)
 # These let the pixels of any spectrum be counted; they are never shown.
 _STAND_INS = SpectrumOptions(medium="air", resolution=1000)
 
@@ -58,11 +61,12 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
 
 
 def _by_toolkit(path: Path, options: SpectrumOptions) -> list[tuple[str, str]]:
-    """Text that only the toolkit reads, such as a line list. Empty for any other file."""
+    """What only the toolkit reads, such as a line list or a grid. Empty for any other file."""
     with naming(path):
-        if file_format(path) != "text" or options.named_columns():
+        kind = "npz" if path.suffix.lower() == ".npz" else file_format(path)
+        if kind not in _TOOLKIT or options.named_columns() or (kind == "HDF5" and _stamp(path)):
             return []
-    found = (each.load()(path, options.medium) for each in entry_points(group="starsweep.inspect"))
+    found = (each.load()(path, options.medium) for each in entry_points(group=_TOOLKIT[kind]))
     return next(filter(None, found), [])
 
 

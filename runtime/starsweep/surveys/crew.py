@@ -79,7 +79,7 @@ class _Process:
 
 
 def _cannot_work(cause: str) -> StarsweepError:
-    return StarsweepError(f"a worker on {socket.gethostname()} cannot fit stars: {cause}")
+    return StarsweepError(f"a worker on {socket.gethostname()} cannot work: {cause}")
 
 
 class Crew:

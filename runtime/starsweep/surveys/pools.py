@@ -1,4 +1,4 @@
-"""Where stars are fitted: on this machine or on a Dask cluster, behind one interface."""
+"""Where stars are fitted or synthesised: this machine or a Dask cluster, behind one interface."""
 
 import logging
 import os
@@ -91,7 +91,7 @@ def dask_pool(scheduler: Any, say: Callable[[str], None]) -> Iterator[Pool]:
         executor, last_size = client.get_executor(pure=False), None
 
         def lost() -> StarsweepError:
-            return StarsweepError("lost the Dask scheduler; run the survey again to go on")
+            return StarsweepError("lost the Dask scheduler; run the same command again to go on")
 
         def ask(function: Callable[..., Any], *arguments: Any) -> Any:
             try:

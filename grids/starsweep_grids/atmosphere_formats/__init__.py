@@ -1,0 +1,1 @@
+"""Readers of model atmospheres, one to a format."""
