@@ -1,55 +1,102 @@
 """`starsweep export`, `build`, `package` and `calibrate-errors`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 from starsweep.errors import StarsweepError, needs_extra
-from starsweep_grids.commands import DryRun, RecipePath, References, Scheduler, Skip, Workers
+from starsweep_grids.commands import (
+    DryRun,
+    Only,
+    RecipePath,
+    References,
+    Scheduler,
+    Skip,
+    Workers,
+)
 
 Out = Annotated[Path, typer.Option(help="The folder of the model set.")]
+BaseSet = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODELS",
+        help="With --only: the set that gives the other parts.",
+        show_default="the one in --out, or else the shipped one",
+    ),
+]
+KeepErrors = Annotated[
+    bool, typer.Option("--keep-errors", help="New photometry or tracks keep the old calibration.")
+]
+Report = Annotated[
+    bool, typer.Option("--report", help="Also write the validation report, into DIR/report.")
+]
+
+
+class _Wanted(NamedTuple):
+    """The options that `export` and `build` share."""
+
+    out: Path
+    only: list[str]
+    base: str | None
+    keep_errors: bool
+    report: bool
 
 
 def _export(
     recipe_path: Path,
-    out: Path,
+    wanted: _Wanted,
     *,
     run: bool,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> None:
+    out, only = wanted.out, wanted.only
+    if wanted.base and not only:
+        raise StarsweepError("--base gives the parts that --only leaves out, so it needs --only")
     with needs_extra("train"):
         from starsweep_export.folder import require_destination
+        from starsweep_export.parts import Base, find_base
         from starsweep_grids.recipe import Recipe
         from starsweep_grids.stages import grid_stages, run_stages
 
         # A bad recipe, a bad folder or a missing library must show before hours of synthesis.
         recipe = Recipe.read(recipe_path)
+        stages = grid_stages(recipe, only, workers=workers, scheduler=scheduler)
         require_destination(out)
-        from starsweep_export.model_set import export_model_set
+        older = find_base(wanted.base, out, is_needed=bool(only))
+        base = older and Base(older, bool(only) and "spectra" not in only, wanted.keep_errors)
+        from starsweep_export.model_set import export_model_set, report_on
         from starsweep_train.stages import finished, training_stages
 
-        stages = grid_stages(recipe, workers=workers, scheduler=scheduler)
         if run:
             run_stages(stages.values())
         grids = finished(stages, "grid")
         stages = training_stages(recipe, grids)
         if run:
             run_stages(stages.values())
-        manifest = export_model_set(recipe, grids, finished(stages, "train"), out)
+        manifest = export_model_set(recipe, grids, finished(stages, "train"), out, base)
     typer.echo(f"Wrote the model set to {out}. Absolute errors on the test sets:")
     cards = {f"spectra {name} Å, in flux": card for name, card in manifest.spectra.items()}
     for title, card in {**cards, "photometry, in mag": manifest.photometry}.items():
         typer.echo(f"  {title}: " + ", ".join(f"{key} {value:.2g}" for key, value in card.holdout))
+    if wanted.report:
+        typer.echo(f"Wrote {report_on(recipe, grids, out)}")
 
 
-def export(recipe_path: RecipePath, out: Out) -> None:
+def export(
+    recipe_path: RecipePath,
+    out: Out,
+    only: Only = None,
+    base: BaseSet = None,
+    keep_errors: KeepErrors = False,
+    report: Report = False,
+) -> None:
     """Write a model set from a recipe's trained emulators."""
-    _export(recipe_path, out, run=False)
+    _export(recipe_path, _Wanted(out, only or [], base, keep_errors, report), run=False)
 
 
-def _estimate(recipe_path: Path, workers: int | None) -> None:
+def _estimate(recipe_path: Path, only: list[str], workers: int | None) -> None:
     with needs_extra("train"):
         from starsweep_grids.costs import cost_table, grid_costs
         from starsweep_grids.recipe import Recipe
@@ -57,7 +104,7 @@ def _estimate(recipe_path: Path, workers: int | None) -> None:
         recipe = Recipe.read(recipe_path)
         from starsweep_train.costs import training_costs
 
-        typer.echo(cost_table([*grid_costs(recipe), *training_costs(recipe)], workers))
+        typer.echo(cost_table([*grid_costs(recipe, only), *training_costs(recipe, only)], workers))
 
 
 def build(
@@ -66,14 +113,19 @@ def build(
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: DryRun = False,
+    only: Only = None,
+    base: BaseSet = None,
+    keep_errors: KeepErrors = False,
+    report: Report = False,
 ) -> None:
     """Make a model set from a recipe: grid, train, export and check. A rerun resumes it."""
     if dry_run:
-        _estimate(recipe_path, workers)
+        _estimate(recipe_path, only or [], workers)
     elif out is None:
         raise StarsweepError("give --out DIR, the folder of the model set")
     else:
-        _export(recipe_path, out, run=True, workers=workers, scheduler=scheduler)
+        wanted = _Wanted(out, only or [], base, keep_errors, report)
+        _export(recipe_path, wanted, run=True, workers=workers, scheduler=scheduler)
 
 
 def package(

@@ -5,7 +5,6 @@ the one moment when its manifest is replaced.
 """
 
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -34,22 +33,6 @@ def require_destination(folder: Path) -> None:
     """Refuse a folder that cannot be written to, or whose manifest is not a model set's."""
     require_folder(folder)
     _present(folder)
-
-
-def keep_calibration(manifest: Manifest, source: Path, folder: Path) -> Manifest:
-    """The new set in `source`, given the calibration in `folder` if its models are the same."""
-    old = _present(folder)
-    if old is None or old.calibration is None:
-        return manifest
-    cause = "the emulators or tracks have changed"
-    if old.model_files == manifest.model_files:
-        try:
-            shutil.copyfile(old.calibration.verified_path(folder), source / old.calibration.name)
-            return manifest.model_copy(update={"calibration": old.calibration})
-        except StarsweepError as error:
-            cause = str(error)
-    print(f"Dropping the calibration ({cause}): run 'starsweep calibrate-errors'", file=sys.stderr)
-    return manifest
 
 
 def install(manifest: Manifest, source: Path, folder: Path) -> None:

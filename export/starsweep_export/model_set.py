@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,8 @@ import numpy as np
 from torch import Tensor
 
 from starsweep.arrays import Array
-from starsweep.errors import StarsweepError
 from starsweep.models.baseline import Sample
-from starsweep.models.checking import check_models, error_figures
+from starsweep.models.checking import error_figures
 from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import (
     BandCard,
@@ -26,9 +24,11 @@ from starsweep.models.manifest import (
 )
 from starsweep.models.model_set import ModelSet
 from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, write_baseline
-from starsweep_export.folder import install, keep_calibration, store
+from starsweep_export.folder import store
 from starsweep_export.graphs import WholeSpectrum, write_graph
+from starsweep_export.parts import Base, assemble
 from starsweep_export.recipe_files import store_recipe_files
+from starsweep_export.report import write_report
 from starsweep_grids import photometry, photometry_recipe
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.sources import Source
@@ -167,30 +167,47 @@ def _export_tracks(recipe: Recipe, table: Path, folder: Path) -> Card:
 
 
 def export_model_set(
-    recipe: Recipe, grids: Mapping[str, Path], checkpoints: Mapping[str, Path], out: Path
+    recipe: Recipe,
+    grids: Mapping[str, Path],
+    checkpoints: Mapping[str, Path],
+    out: Path,
+    base: Base | None = None,
 ) -> Manifest:
-    """Write a model set into `out`. The files of the stages are keyed as the stages are."""
+    """Write a model set into `out`. The files of the stages are keyed as the stages are.
+
+    The parts that have no grid are those of `base`.
+    """
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        spectra = {
-            window.name: _export_spectra(
-                window, recipe.training_of(window), grids[key], checkpoints[key], folder
+        folder, parts = Path(temporary), dict[str, Any]()
+        for key, window in recipe.windows.items():
+            if key in grids:
+                parts.setdefault("spectra", {})[window.name] = _export_spectra(
+                    window, recipe.training_of(window), grids[key], checkpoints[key], folder
+                )
+        if grid := grids.get("photometry"):
+            parts["photometry"] = _export_photometry(
+                recipe, grid, checkpoints["photometry"], folder
             )
-            for key, window in recipe.windows.items()
-        }
-        manifest = Manifest(
-            name=recipe.name,
-            made_by=version("starsweep"),
-            spectra=spectra,
-            photometry=_export_photometry(
-                recipe, grids["photometry"], checkpoints["photometry"], folder
-            ),
-            tracks=_export_tracks(recipe, grids["tracks"], folder),
-        )
-        manifest = keep_calibration(manifest, folder, out)
-        manifest.save(folder)
-        for each in check_models(ModelSet(folder)):
-            if each.failures:
-                raise StarsweepError(f"the new {each.emulator} fails its check: {each.failures[0]}")
-        install(manifest, folder, out)
-    return manifest
+        if grid := grids.get("tracks"):
+            parts["tracks"] = _export_tracks(recipe, grid, folder)
+        # A set that gains or changes a part is still the same set.
+        is_update = base and len(parts) < 3 and base.folder.resolve() == out.resolve()
+        name = Manifest.load(out).name if is_update else recipe.name
+        return assemble(name, parts, folder, out, base)
+
+
+def report_on(recipe: Recipe, grids: Mapping[str, Path], out: Path) -> Path:
+    """The validation report of the set in `out`, on the test sets of `grids`."""
+
+    def test_rows(data: SpectrumData | PhotometryData) -> Sample:
+        return Sample(*(each.numpy() for each in data.rows(Subset.TEST)))
+
+    spectra = {
+        window.name: test_rows(SpectrumData(grids[key], recipe.training_of(window)))
+        for key, window in recipe.windows.items()
+        if key in grids
+    }
+    if grid := grids.get("photometry"):
+        corrections = test_rows(PhotometryData(grid, recipe.training.photometry))
+        return write_report(ModelSet(out), spectra, corrections)
+    return write_report(ModelSet(out), spectra, None)

@@ -106,7 +106,9 @@ def _section(result: Validation, columns: Array | Sequence[str], title: str, ste
     return "\n".join(parts)
 
 
-def write_report(models: ModelSet, spectra: Mapping[str, Sample], photometry: Sample) -> Path:
+def write_report(
+    models: ModelSet, spectra: Mapping[str, Sample], photometry: Sample | None
+) -> Path:
     """Into the set's folder, from the test sets of its windows, by name, and of its photometry."""
     page = models.folder / PAGE
     sections = [
@@ -118,10 +120,11 @@ def write_report(models: ModelSet, spectra: Mapping[str, Sample], photometry: Sa
         )
         for name, test in spectra.items()
     ]
-    result = validation.validate_photometry(models.photometry, photometry)
-    sections.append(
-        _section(result, models.photometry.bands, "Photometry", page.with_name("photometry"))
-    )
+    if photometry is not None:
+        result = validation.validate_photometry(models.photometry, photometry)
+        sections.append(
+            _section(result, models.photometry.bands, "Photometry", page.with_name("photometry"))
+        )
     title = f"Validation of {escape(models.manifest.name)}"
     head = f'<!doctype html><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     with atomic_path(page) as temporary:

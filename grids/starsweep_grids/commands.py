@@ -21,6 +21,12 @@ Scheduler = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Only estimate the time and disk of each stage.")
 ]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PART", help="tracks, photometry, spectra, or a window as FIRST-LAST; repeatable."
+    ),
+]
 CopyTo = Annotated[
     Path | None, typer.Option(file_okay=False, help="A folder to copy the files into.")
 ]
@@ -39,6 +45,7 @@ def grid(
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: DryRun = False,
+    only: Only = None,
 ) -> None:
     """Compute a recipe's tracks, photometry and spectra, into the cache."""
     with needs_extra("grids"):
@@ -48,9 +55,10 @@ def grid(
 
         recipe = Recipe.read(recipe_path)
         if dry_run:
-            typer.echo(cost_table(list(grid_costs(recipe)), workers))
+            typer.echo(cost_table(list(grid_costs(recipe, only or ())), workers))
         else:
-            run_stages(grid_stages(recipe, workers=workers, scheduler=scheduler).values(), out)
+            stages = grid_stages(recipe, only or (), workers=workers, scheduler=scheduler)
+            run_stages(stages.values(), out)
 
 
 def calibrate_lines(

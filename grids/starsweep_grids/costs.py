@@ -65,8 +65,8 @@ def _spectrum_cost(title: str, window: SpectrumRecipe) -> Cost:
     return Cost(title, f"{count:,} spectra to read", max(seconds, surveying), size)
 
 
-def grid_costs(recipe: Recipe) -> Iterator[Cost]:
-    for key, stage in grid_stages(recipe).items():
+def grid_costs(recipe: Recipe, only: Sequence[str] = ()) -> Iterator[Cost]:
+    for key, stage in grid_stages(recipe, only).items():
         if stage.path.exists():
             yield Cost(stage.title)
         elif key in recipe.windows:

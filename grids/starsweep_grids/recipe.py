@@ -1,5 +1,6 @@
 """A whole recipe: what to compute, and how to train on it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -64,6 +65,15 @@ class Recipe(Schema):
         if name is not None and name not in by_name:
             raise StarsweepError(f"the recipe has no window '{name}'; {suggestion(name, by_name)}")
         return self.spectra[0] if name is None else by_name[name]
+
+    def parts(self, only: Iterable[str] = ()) -> set[str]:
+        """The names of the stages that `only` stands for; with none, of every stage."""
+        names = {"tracks": {"tracks"}, "photometry": {"photometry"}, "spectra": set(self.windows)}
+        names |= {window.name: {key} for key, window in self.windows.items()}
+        for name in (only := list(only)):
+            if name not in names:
+                raise StarsweepError(f"the recipe has no part '{name}'; it has {', '.join(names)}")
+        return {key for name in only or names for key in names[name]}
 
     def training_of(self, window: SpectrumRecipe) -> SpectrumTraining:
         """`[training.spectra]`, with the keys that the window sets itself."""

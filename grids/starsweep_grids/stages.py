@@ -70,7 +70,11 @@ def _pins(*libraries: str) -> list[str]:
 
 
 def grid_stages(
-    recipe: Recipe, *, workers: int | None = None, scheduler: str | None = None
+    recipe: Recipe,
+    only: Iterable[str] = (),
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> dict[str, Stage]:
     """By the name of the table or window, the quick ones first so that they fail early."""
     tables = recipe.model_dump(mode="json", include={"tracks", "photometry"})
@@ -92,4 +96,5 @@ def grid_stages(
     for key, window in recipe.windows.items():
         inputs = [window.model_dump(mode="json"), _pins("pysme-astro")]
         stages[key] = Stage("spectra.h5", inputs, partial(build, window), f"{key}.h5")
-    return stages
+    wanted = recipe.parts(only)
+    return {key: stage for key, stage in stages.items() if key in wanted}

@@ -43,8 +43,12 @@ def versions() -> dict[str, str]:
 def pose(star: Star, models: ModelSet, settings: Settings) -> list[Problem]:
     """The single star, then the binary if one is asked for. They share the pixels' weights."""
     discrepancy = choose_discrepancy(models, settings)
-    kinds: list[StarModel] = [(TrackStar if settings.tracks else FreeStar)(models, discrepancy)]
-    data = gather(star, kinds[0], settings)
+    single = TrackStar if settings.tracks else FreeStar
+    data = gather(star, single(models, discrepancy), settings)
+    shapes = [pixels.emulator.error_shape for pixels in data.spectra.values()]
+    if shapes and models.calibration.pixels and all(shape is None for shape in shapes):
+        discrepancy = choose_discrepancy(models, settings, calibrated_window=False)
+    kinds: list[StarModel] = [single(models, discrepancy)]
     kinds += [BinaryStar(models, discrepancy, data.spectra)] if settings.binary else []
     each = [Parameters(star, kind, settings, data.spectra, list(data.bands)) for kind in kinds]
     analysis = None
@@ -84,6 +88,7 @@ def _provenance(
     problem: Problem, solution: Solution, settings: Settings, seed: int
 ) -> dict[str, Any]:
     models, parameters = problem.model.models, problem.parameters
+    xp_hashes = xp.forward.models.hashes if (xp := problem.observations.xp) else {}
     return {
         "settings": settings.model_dump(mode="json"),
         "priors": {name: as_table(prior) for name, prior in parameters.stated.items()},
@@ -91,7 +96,7 @@ def _provenance(
         "seed": seed,
         "method": f"{settings.sampler} sampler, {solution.method}",
         "versions": versions(),
-        "models": {"name": models.manifest.name, "sha256": models.hashes},
+        "models": {"name": models.manifest.name, "sha256": models.hashes | xp_hashes},
     }
 
 

@@ -116,9 +116,12 @@ def test_a_second_build_reuses_every_stage_and_gives_the_same_set(models, recipe
     shutil.copytree(models.folder, tmp_path, dirs_exist_ok=True)
     install_calibration(Calibration(), tmp_path)
     calibrated = ModelSet(tmp_path).manifest
-    code, output, progress = run("build", recipe, "--out", tmp_path)
+    code, output, progress = run("build", recipe, "--out", tmp_path, "--report")
     assert (code, progress.count("Reusing"), progress.count("Making")) == (0, 5, 0)
     assert "spectra 5162-5188 Å, in flux: median" in output
+    page = (tmp_path / "report" / "index.html").read_text(encoding="utf-8")
+    assert "Spectra, 5162-5188" in page
+    assert "<h2>Photometry" in page
     assert calibrated.model_copy(update={"calibration": None}) == models.manifest
     assert ModelSet(tmp_path).manifest == calibrated
 

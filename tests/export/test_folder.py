@@ -2,12 +2,15 @@
 
 import shutil
 
+import h5py
 import pytest
 
 from starsweep.errors import StarsweepError
+from starsweep.models.calibration import ErrorCard
 from starsweep.models.manifest import Manifest
-from starsweep.models.model_set import SHIPPED
-from starsweep_export.folder import install, keep_calibration, require_destination, store
+from starsweep.models.model_set import SHIPPED, ModelSet
+from starsweep_export.folder import install, require_destination, store
+from starsweep_export.parts import Base, assemble
 
 
 def contents(folder):
@@ -41,19 +44,43 @@ def test_a_new_set_replaces_the_old_and_keeps_the_user_s_files(newer, folder):
     }
 
 
-def test_a_calibration_is_kept_only_for_the_same_models(newer, folder, capsys):
-    old, (changed, source) = Manifest.load(folder), newer
-    (source / old.calibration.name).unlink()
-    before, same = contents(folder), old.model_copy(update={"calibration": None})
-    install(keep_calibration(same, source, folder), source, folder)
-    assert (contents(folder), capsys.readouterr().err) == (before, "")
+def test_a_calibration_is_kept_for_the_parts_that_are_the_same(newer, folder, capsys):
+    old, (changed, source) = ModelSet(folder), newer
+    before, measured = contents(folder), old.calibration
+    assemble("default", {"tracks": old.manifest.tracks}, source, folder, Base(folder))
+    assert contents(folder).keys() == before.keys()
+    assert capsys.readouterr().err == ""
 
-    changed = changed.model_copy(update={"calibration": None})
-    assert keep_calibration(changed, source, folder).calibration is None
-    assert "Dropping the calibration (the emulators or tracks" in capsys.readouterr().err
+    name, card = next(iter(changed.spectra.items()))
+    card = card.model_copy(update={"window": (5100, 5400)})
+    parts = {"spectra": {"5100-5400": card}}
+    assemble("default", parts, source, folder, Base(folder, keep_windows=True))
+    assert f"5100-5400 Å takes the place of {name} Å" in (error := capsys.readouterr().err)
+    assert "Dropping the calibration of the spectra:" in error
+    assert list(ModelSet(folder).spectra) == ["5100-5400", *list(changed.spectra)[1:]]
+    kept = ModelSet(folder).calibration
+    assert (kept.pixels, kept.card.feh) == ({}, ErrorCard().feh)
+    assert (kept.card.bands, kept.card.tracks) == (measured.card.bands, measured.card.tracks)
 
-    (folder / old.calibration.name).write_text("cut short")
-    assert keep_calibration(same, source, folder).calibration is None
+
+@pytest.mark.parametrize("keep_errors", [False, True])
+def test_new_tracks_lose_only_their_own_errors(newer, folder, keep_errors):
+    old, source = ModelSet(folder), newer[1]
+    measured = old.calibration
+    path = shutil.copyfile(folder / old.manifest.tracks.file.name, source / "tracks.h5")
+    with h5py.File(path, "r+") as file:
+        file.attrs["note"] = "another table"
+    tracks = old.manifest.tracks.model_copy(update={"file": store(path)})
+    assemble("new", {"tracks": tracks}, source, folder, Base(folder, keep_errors=keep_errors))
+    kept = ModelSet(folder).calibration
+    expected = measured.card.tracks if keep_errors else ErrorCard().tracks
+    assert kept.card == measured.card.model_copy(update={"tracks": expected})
+    assert kept.pixels.keys() == measured.pixels.keys()
+
+
+def test_a_damaged_calibration_is_dropped(newer, folder, capsys):
+    (folder / Manifest.load(folder).calibration.name).write_text("cut short")
+    assert assemble("default", {}, newer[1], folder, Base(folder)).calibration is None
     assert "damaged" in capsys.readouterr().err
 
 

@@ -1,18 +1,13 @@
 """A recipe of two windows with different labels, through training and export to a fit."""
 
-import shutil
-
 import h5py
 import numpy as np
 import pytest
 
 import starsweep as ss
-from starsweep.models.model_set import SHIPPED, ModelSet
-from starsweep_export import model_set
+from starsweep.cli import main
+from starsweep.models.model_set import ModelSet
 from starsweep_export.fresh import fresh_sample
-from starsweep_grids.recipe import Recipe
-from starsweep_grids.stages import grid_stages
-from starsweep_train.stages import spectrum_stage
 
 RANGES = {"teff": [5300, 6100], "logg": [4, 4.7], "feh": [-0.6, 0.2], "afe": [0, 0.3]}
 STAR = {"teff": 5700, "logg": 4.4, "feh": -0.2, "afe": 0.1, "mg_fe": 0.3}
@@ -47,32 +42,29 @@ def write_window(folder, name, window, resolution, ranges):
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    """With the shipped photometry and tracks, which would take long to make again."""
-    folder, shipped = tmp_path_factory.mktemp("windows"), ModelSet().manifest
-    (folder / "recipe.toml").write_text(
-        write_window(folder, "mg", [5145, 5225], 30_000, RANGES | {"mg_fe": [-0.2, 0.4]})
-        + write_window(folder, "fe", [5260, 5340], 20_000, RANGES)
-        + TRAINING
-    )
-
-    def copied(card):
-        def export(*arguments):
-            shutil.copytree(SHIPPED, arguments[-1], dirs_exist_ok=True)
-            return card
-
-        return export
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STARSWEEP_CACHE", str(folder))
-        patch.setattr(model_set, "_export_photometry", copied(shipped.photometry))
-        patch.setattr(model_set, "_export_tracks", copied(shipped.tracks))
-        recipe = Recipe.read(folder / "recipe.toml")
-        grids, checkpoints = (dict.fromkeys(("photometry", "tracks")) for _ in range(2))
-        for key, window in recipe.windows.items():
-            grids[key] = grid_stages(recipe)[key].run()
-            checkpoints[key] = spectrum_stage(window, recipe.training_of(window), grids[key]).run()
-        model_set.export_model_set(recipe, grids, checkpoints, folder / "models")
+    """One window with the shipped photometry and tracks, and then another added to the set."""
+    folder = tmp_path_factory.mktemp("windows")
+    first = write_window(folder, "mg", [5145, 5225], 30_000, RANGES | {"mg_fe": [-0.2, 0.4]})
+    second = write_window(folder, "fe", [5260, 5340], 20_000, RANGES)
+    for name, windows, only in (("first", first, "spectra"), ("both", first + second, "5260-5340")):
+        (path := folder / "recipe.toml").write_text(f'name = "{name}"\n{windows}{TRAINING}')
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match=r"^0$"):
+            patch.setenv("STARSWEEP_CACHE", str(folder / name))
+            main(["build", str(path), "--only", only, "--out", str(folder / "models")])
     return ModelSet(folder / "models")
+
+
+def test_only_the_named_part_is_built_and_the_others_are_kept(models, run):
+    shipped, folder = ModelSet(), models.folder.parent
+    made = sorted(path.name for path in folder.glob("both/stages/*/spectra.*"))
+    assert made == ["spectra.ckpt", "spectra.h5"]
+    assert not list(folder.glob("*/stages/*/photometry*")) + list(folder.glob("*/sources"))
+    assert models.manifest.name == "first"
+    assert models.manifest.tracks == shipped.manifest.tracks
+    assert models.manifest.photometry == shipped.manifest.photometry
+    assert models.calibration.card.bands == shipped.calibration.card.bands
+    code, _, error = run("build", folder / "recipe.toml", "--only", "5260", "--out", folder)
+    assert (code, "it has tracks, photometry, spectra, 5145-5225, 5260-5340" in error) == (1, True)
 
 
 def test_each_window_is_an_emulator_with_its_own_labels(models, run):

@@ -1,7 +1,8 @@
 """The time that a build's training has left, from a few steps on random numbers."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import torch
 from lightning import Trainer
@@ -54,20 +55,23 @@ def _spectrum_cost(title: str, window: SpectrumRecipe, training: SpectrumTrainin
     return _cost(title, module, training, labels, examples)
 
 
-def training_costs(recipe: Recipe) -> Iterator[Cost]:
-    """A checkpoint is known to be in the cache only once its grid is there."""
-    grids = {key: stage.path for key, stage in grid_stages(recipe).items()}
+def _photometry_cost(recipe: Recipe, grid: Path) -> Cost:
     training = recipe.training.photometry
-    if (
-        grids["photometry"].exists()
-        and photometry_stage(training, grids["photometry"]).path.exists()
-    ):
-        yield Cost("photometry.ckpt")
-    else:
-        bands = [*recipe.photometry.bands, *recipe.photometry.filters]
-        module = PhotometryModule(bands=bands, **training.hyperparameters)
-        yield _cost("photometry.ckpt", module, training, len(LABELS), 0)
-    for key, window in recipe.windows.items():
-        own = recipe.training_of(window)
-        is_cached = grids[key].exists() and spectrum_stage(window, own, grids[key]).path.exists()
-        yield Cost(f"{key}.ckpt") if is_cached else _spectrum_cost(f"{key}.ckpt", window, own)
+    if grid.exists() and photometry_stage(training, grid).path.exists():
+        return Cost("photometry.ckpt")
+    bands = [*recipe.photometry.bands, *recipe.photometry.filters]
+    module = PhotometryModule(bands=bands, **training.hyperparameters)
+    return _cost("photometry.ckpt", module, training, len(LABELS), 0)
+
+
+def training_costs(recipe: Recipe, only: Sequence[str] = ()) -> Iterator[Cost]:
+    """A checkpoint is known to be in the cache only once its grid is there."""
+    for key, stage in grid_stages(recipe, only).items():
+        if key == "photometry":
+            yield _photometry_cost(recipe, stage.path)
+        elif window := recipe.windows.get(key):
+            own, title = recipe.training_of(window), f"{key}.ckpt"
+            is_cached = (
+                stage.path.exists() and spectrum_stage(window, own, stage.path).path.exists()
+            )
+            yield Cost(title) if is_cached else _spectrum_cost(title, window, own)

@@ -40,8 +40,11 @@ def spectrum_stage(window: SpectrumRecipe, training: SpectrumTraining, grid: Pat
 
 def training_stages(recipe: Recipe, grids: Mapping[str, Path]) -> dict[str, Stage]:
     """By the name of the table or window. Each is keyed by the content of its grid."""
-    stages = {"photometry": photometry_stage(recipe.training.photometry, grids["photometry"])}
-    for key, window in recipe.windows.items():
-        stage = spectrum_stage(window, recipe.training_of(window), grids[key])
-        stages[key] = replace(stage, alias=f"{key}.ckpt")
+    stages = {}
+    for key, grid in grids.items():
+        if key == "photometry":
+            stages[key] = photometry_stage(recipe.training.photometry, grid)
+        elif window := recipe.windows.get(key):
+            stage = spectrum_stage(window, recipe.training_of(window), grid)
+            stages[key] = replace(stage, alias=f"{key}.ckpt")
     return stages

@@ -61,11 +61,15 @@ class Discrepancy:
         return self.card.bands[band].offset if band in self.card.bands else 0.0
 
 
-def choose_discrepancy(models: ModelSet, settings: Settings) -> Discrepancy:
+def choose_discrepancy(
+    models: ModelSet, settings: Settings, *, calibrated_window: bool = True
+) -> Discrepancy:
+    """The label errors that were measured in one window say nothing of another's."""
     if not settings.uses_model_error:
         none = ErrorCard.model_validate(dict.fromkeys(_PARAMETERS, Trend()) | {"coolest": 0})
         return Discrepancy(none, list(models.spectra.values()), settings.floors)
     card, wanted = models.calibration.card, settings.model_error
+    card = card if calibrated_window else card.without(["spectra"])
     widths = wanted.model_dump(exclude_none=True) if isinstance(wanted, ModelError) else {}
     changes: dict[str, Trend | None] = {
         name: Trend(mean=getattr(card, name).mean, sigma={"constant": width}) if width else Trend()

@@ -1,6 +1,6 @@
 """What a model set gets wrong on real stars, as measured on reference stars."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self, get_args
@@ -16,6 +16,12 @@ FORMAT_VERSION = 1
 Trait = Literal["constant", "metal_poor", "cool", "hot", "giant"]
 TRAITS: tuple[Trait, ...] = get_args(Trait)
 Row = Annotated[tuple[float, ...], Field(min_length=4, max_length=4)]
+# The fields of an `ErrorCard` that were measured with each part of a model set.
+MEASURED = {
+    "spectra": ("teff", "logg", "feh", "afe", "correlation", "coolest"),
+    "photometry": ("colours", "bands"),
+    "tracks": ("tracks",),
+}
 
 
 def traits(teff: Array, logg: Array, feh: Array) -> Array:
@@ -79,6 +85,11 @@ class ErrorCard(Schema):
         if matrix and np.linalg.eigvalsh(np.array(matrix)).min() <= 0:
             raise ValueError("the correlation must be positive definite")
         return matrix
+
+    def without(self, parts: Iterable[str]) -> Self:
+        """With the cautious guess in place of what was measured of these parts."""
+        names = [name for part in parts for name in MEASURED[part]]
+        return self.model_copy(update={name: getattr(ErrorCard(), name) for name in names})
 
 
 class PixelError(NamedTuple):
