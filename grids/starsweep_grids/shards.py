@@ -30,7 +30,7 @@ from starsweep_grids.linelists import LineList
 
 SIZE = 10  # spectra
 _FORMAT_VERSION = 1
-_PHYSICS_REVISION = 2  # Raise it when the synthesis changes, so that no old shard is reused.
+_PHYSICS_REVISION = 3  # Raise it when the synthesis changes, so that no old shard is reused.
 _LONGEST = 24 * 3600.0  # seconds for a shard
 
 Atmospheres = Callable[[float, float, float, float], Atmosphere]

@@ -7,7 +7,12 @@ import pytest
 
 from starsweep.wavelengths import log_grid
 from starsweep_grids import linelists, synthesis
-from starsweep_grids.atmospheres import Atmosphere, UnphysicalModelError, c3k_atmosphere
+from starsweep_grids.atmospheres import (
+    Atmosphere,
+    UnphysicalModelError,
+    c3k_atmosphere,
+    network_columns,
+)
 
 SUN = {"teff": 5772, "logg": 4.44, "feh": 0, "afe": 0, "vmic": 1}
 AIR = log_grid(5163, 5187, 1.0)
@@ -81,9 +86,24 @@ def test_the_solar_photosphere_has_its_known_pressure():
     assert sun.gas_pressure[20:] == pytest.approx(10**4.44 * sun.column_mass[20:], rel=0.05)
 
 
-def test_an_atmosphere_that_folds_over_is_rejected(star):
-    with pytest.raises(UnphysicalModelError, match="column mass"):
+def test_smoothing_stays_within_the_wander_of_the_networks():
+    rng = np.random.default_rng(0)
+    labels = rng.uniform([4000, 2, -3, -0.2], [7000, 5, 0.5, 0.6], (200, 4))
+    smooth = np.array([c3k_atmosphere(*row).temperature for row in labels])
+    misses = (smooth - 10 ** network_columns(labels)[:, 1])[:, 15:55]
+    assert abs(misses.mean()) < 2
+    assert misses.std() < 20
+
+
+def test_there_is_no_atmosphere_beyond_the_grid(star):
+    with pytest.raises(UnphysicalModelError, match="C3K has no atmospheres"):
         star(teff=5300, logg=0.3)
+
+
+def test_an_atmosphere_that_folds_over_is_rejected():
+    rising = np.array([1.0, 2, 3])
+    with pytest.raises(UnphysicalModelError, match="column mass"):
+        Atmosphere(np.array([1.0, 3, 2]), rising, rising, rising)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 0, -1])
