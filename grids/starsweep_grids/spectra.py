@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -126,6 +128,18 @@ def plan_synthesis(recipe: SpectrumRecipe) -> shards.Synthesis:
     return shards.Synthesis(_pieces(recipe), chunks, recipe.labels, recipe.atmosphere_source())
 
 
+def _start_worker() -> None:
+    """It ends with its parent, which may be killed with no chance to say so."""
+
+    def follow() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threadpool_limits(1)
+    Thread(target=follow, daemon=True).start()
+
+
 @contextmanager
 def synthesis_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     """Local processes for functions that synthesise, as the engine's state is global."""
@@ -133,9 +147,7 @@ def synthesis_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     sources.ATMOSPHERES.path()
     import pysme  # noqa: F401
 
-    pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), threadpool_limits, (1,)
-    )
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield pool
     except BrokenProcessPool as error:
