@@ -22,6 +22,8 @@ _MEANINGS = {
     "multimodal": "there are several solutions; look at the corner plot",
     "few_samples": "the sampler did not reach the sample size that was asked for",
     "rejected_band": "it disagrees with the other bands, so its error was widened",
+    "partial_xp": "much of this side of the BP/RP spectrum is missing",
+    "disagreement": "another of the BP/RP methods finds a far different value",
     "binary": "the evidence prefers two stars to one",
 }
 # Real stars do gather at these limits.

@@ -7,12 +7,17 @@ from starsweep.errors import StarsweepError, suggestion
 from starsweep.forward.stars import StarModel
 from starsweep.likelihood.outliers import widened_errors
 from starsweep.likelihood.saturation import desaturated
+from starsweep.likelihood.xp import FittedXp
 from starsweep.masks import apply_masks
 from starsweep.models.emulators import SpectrumEmulator
 from starsweep.parameters import highest_resolution
 from starsweep.settings import Settings
 from starsweep.spectroscopy.pixels import Pixels, usable_pixels
 from starsweep.star import Star
+from starsweep.xp.labels import G_BAND
+from starsweep.xp.models import xp_models_beside
+
+_XP_MAGNITUDE_ERROR = 0.02
 
 
 @dataclass
@@ -22,6 +27,7 @@ class Observations:
     spectra: dict[str, Pixels] = field(default_factory=dict)
     bands: dict[str, tuple[float, float]] = field(default_factory=dict)
     measurements: dict[str, tuple[float, float]] = field(default_factory=dict)
+    xp: FittedXp | None = None
     flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -67,7 +73,7 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
         if band in known:
             found.bands[band] = (magnitude, math.hypot(error, model.discrepancy.floor(band)))
     if lacking := ", ".join(band for band in given if band not in known):
-        if not (found.bands or star.spectra or star.measurements):
+        if not (found.bands or star.spectra or star.measurements or star.xp):
             raise StarsweepError(f"{star.name}: the models have none of its bands ({lacking})")
         found.notes.append(f"left out, as the models lack them: {lacking}")
     if found.bands and settings.outlier_sigma != "none":
@@ -80,10 +86,33 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
             found.flags.append(f"rejected_band:{band}")
 
 
+def _add_xp(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
+    if star.xp is None:
+        return
+    models, any_rv = (
+        xp_models_beside(model.models.folder),
+        "rv" in {*settings.priors, *star.measurements},
+    )
+    found.xp = FittedXp.of(star.xp, models, settings, any_rv)
+    found.flags += models.instrument.partial_flags(found.xp.fit.comparison.spectra.valid[0])
+    gaia = [band for band in found.bands if band.startswith("Gaia")]
+    if repeated := [band for band in gaia if not band.endswith("_G")]:
+        found.bands = {band: value for band, value in found.bands.items() if band not in repeated}
+        found.notes.append(
+            f"left out, as the BP/RP spectrum has their light: {', '.join(repeated)}"
+        )
+    if gaia == repeated and G_BAND in model.models.manifest.photometry.bands:
+        found.bands[G_BAND] = (found.xp.magnitude, _XP_MAGNITUDE_ERROR)
+        found.notes.append(f"{G_BAND} is that of the BP/RP spectrum, {found.xp.magnitude:.2f}")
+    if not found.bands:
+        raise StarsweepError(f"a BP/RP spectrum needs models that have {G_BAND}, or a magnitude")
+
+
 def gather(star: Star, model: StarModel, settings: Settings) -> Observations:
     found = Observations(measurements=dict(star.measurements))
     _add_spectra(found, star, model, settings)
     _add_bands(found, star, model, settings)
+    _add_xp(found, star, model, settings)
     if "parallax" in found.measurements:
         found.measurements["parallax"] = settings.used_parallax(*found.measurements["parallax"])
     return found

@@ -91,6 +91,21 @@ def _sed(title: str, view: View) -> Figure:
     return figure
 
 
+def _xp(title: str, view: View) -> Figure:
+    figure = _figure(title, 7.5, 5.5)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    for side in (view["is_bp"] > 0, view["is_bp"] == 0):
+        wavelength, flux, model = (view[key][side] for key in ("wavelength", "flux", "model"))
+        lines = top.plot(wavelength, flux, "o", color=_DATA, markersize=3)
+        lines += top.plot(wavelength, model, color=_MODEL, linewidth=1)
+        bottom.plot(wavelength, 100 * (flux / model - 1), "o-", color=_DATA, ms=3, linewidth=0.5)
+    top.legend(lines, ["BP and RP", "best model"], frameon=False)
+    top.set_ylabel("flux density (W/m²/nm)")
+    bottom.axhline(0, color=_MODEL, linewidth=0.7)
+    bottom.set(xlabel="wavelength (nm)", ylabel="residual (%)")
+    return figure
+
+
 def _kiel(posterior: Posterior) -> Figure:
     figure = _figure(posterior.name, 6, 5.5)
     axes, even = figure.subplots(), posterior.resample(1000)
@@ -141,6 +156,8 @@ def _figures(posterior: Posterior) -> Iterator[tuple[str, Figure]]:
             yield name, _spectrum(posterior.name, view)
         elif name == "photometry":
             yield "sed", _sed(posterior.name, view)
+        elif name == "xp":
+            yield name, _xp(posterior.name, view)
     if {"teff", "logg"} <= posterior.samples.keys():
         yield "kiel", _kiel(posterior)
     if names := [name for name in _CORNER if np.ptp(posterior.samples.get(name, 0))]:

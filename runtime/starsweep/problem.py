@@ -11,6 +11,7 @@ from starsweep.forward.stars import Ranges, StarModel
 from starsweep.likelihood.measurement import MeasurementTerm
 from starsweep.likelihood.photometry import PhotometryTerm
 from starsweep.likelihood.term import Term
+from starsweep.likelihood.xp import XpTerm
 from starsweep.observations import Observations
 from starsweep.parameters import Parameters, as_measurement
 from starsweep.priors.distributions import Distribution, Gaussian
@@ -45,6 +46,7 @@ class Problem:
         self.terms: list[Term] = [
             *(MeasurementTerm(name, *given) for name, given in self._measured.items()),
             *filter(None, [self.photometry]),
+            *([XpTerm(model, observations.xp)] if observations.xp else []),
             *self._spectra,
         ]
         # The first fit knows of one star, seen at the highest resolution that the prior allows.

@@ -8,7 +8,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -193,6 +193,21 @@ def write_results(rows: Iterable[Row], path: Path, provenance: Mapping[str, Any]
             }
             with atomic_path(beside(path, ".json")) as companion:
                 companion.write_text(json.dumps(meta, indent=1) + "\n", encoding="utf-8")
+
+
+def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> "Table":
+    """The table that `read_results` would give, had the rows been written."""
+    from astropy.table import MaskedColumn, Table
+
+    table = Table(meta={"format_version": FORMAT_VERSION, "provenance": dict(provenance)})
+    for name, column in _describe(rows).items():
+        cells = [_plain(row.get(name)) for row in rows]
+        filled = np.array([column.kind() if cell is None else cell for cell in cells], column.kind)
+        mask = [cell is None for cell in cells]
+        is_whole = column.has_text or not any(mask)
+        table[name] = filled if is_whole else MaskedColumn(filled, mask=mask)
+        table[name].unit = column.unit or None
+    return table
 
 
 def _read_csv(path: Path) -> "Table":

@@ -13,6 +13,7 @@ from starsweep.errors import StarsweepError, suggestion
 from starsweep.quantities import QUANTITIES
 from starsweep.spectrum import Spectrum
 from starsweep.values import scalar, sky_position
+from starsweep.xp.spectrum import XpSpectrum
 
 Measurement = tuple[float, float]  # value, σ
 
@@ -29,7 +30,8 @@ class Star:
     resolution. `photometry` is {band: (magnitude, error)} or a table with a row for each band;
     an error that is not given becomes 0. `measurements` is {quantity: (value, error)}, in the units
     of `QUANTITIES` unless they carry their own, and gains `parallax` (mas), which is used as given.
-    `coordinates` is ICRS (ra, dec) in degrees or a SkyCoord.
+    `coordinates` is ICRS (ra, dec) in degrees or a SkyCoord. `xp` is a Gaia BP/RP spectrum, or the
+    file or table that holds it; among several stars', the one whose source_id is `name`.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Star:
     photometry: dict[str, Measurement]
     measurements: dict[str, Measurement]
     coordinates: tuple[float, float] | None
+    xp: XpSpectrum | None
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Star:
         parallax: tuple[float, float] | None = None,
         measurements: Mapping[str, tuple[float, float]] | None = None,
         coordinates: Any = None,
+        xp: Any = None,
     ) -> None:
         vars(self).update(
             name=str(name),
@@ -54,7 +58,20 @@ class Star:
             photometry=_photometry(photometry),
             measurements=_measurements(measurements, parallax),
             coordinates=sky_position(coordinates),
+            xp=_xp(xp, str(name)),
         )
+
+
+def _xp(given: Any, name: str) -> XpSpectrum | None:
+    if given is None or isinstance(given, XpSpectrum):
+        return given
+    from starsweep.readers.xp import read_xp
+
+    if not (isinstance(given, str | Path) or hasattr(given, "colnames")):
+        raise StarsweepError(
+            f"xp must be a BP/RP spectrum, file or table, not {type(given).__name__}"
+        )
+    return read_xp(given, name)
 
 
 def _spectra(given: Any) -> tuple[Spectrum, ...]:

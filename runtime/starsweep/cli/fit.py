@@ -20,6 +20,10 @@ def fit(
     photometry: Annotated[
         Path | None, typer.Option(metavar="F", help="A row for each band: name, magnitude, error.")
     ] = None,
+    xp: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="A Gaia BP/RP spectrum; of many, --name is its source_id."),
+    ] = None,
     parallax: Annotated[
         tuple[float, float] | None, typer.Option(metavar="VALUE ERROR", help="In mas.")
     ] = None,
@@ -40,17 +44,17 @@ def fit(
     seed: options.Seed = 0,
     plots: options.Plots = True,
 ) -> None:
-    """Fit one star's spectra, photometry and parallax."""
-    files = [*(spectrum or ()), *filter(None, [photometry])]
+    """Fit one star's spectra, photometry, BP/RP spectrum and parallax."""
+    files = [*(spectrum or ()), *filter(None, [photometry, xp])]
     if not (files or parallax or measure):
-        raise StarsweepError("nothing to fit: give --spectrum, --photometry or --measure")
+        raise StarsweepError("nothing to fit: give --spectrum, --photometry, --xp or --measure")
     require_folder(out)
     settings = options.read_settings(
         config, resolution=resolution, medium=medium, preset=preset, sampler=sampler
     )
     from starsweep import fitting
     from starsweep.cli.report import report
-    from starsweep.readers import read_photometry, read_spectra
+    from starsweep.readers import read_photometry, read_spectra, read_xp
     from starsweep.star import Star
 
     reading: dict[str, Any] = {"position": position} | settings.spectrum.model_dump(
@@ -63,6 +67,7 @@ def fit(
         parallax=parallax,
         measurements=dict(map(_measurement, measure or ())),
         coordinates=position,
+        xp=read_xp(xp, name) if xp else None,
     )
     report(fitting.fit(star, settings=settings, models=models, seed=seed), out, plots=plots)
 

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +31,28 @@ Columns = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN=MEANING", help="What a catalogue's column holds; repeatable."),
 ]
+CatalogueFile = Annotated[Path, typer.Argument(help="A table with a row for each star.")]
+Results = Annotated[Path, typer.Option(metavar="RESULTS", help="A .csv, .ecsv or .fits file.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes.", show_default="one a core")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Use a Dask cluster; also a scheduler's .json file."),
+]
+SharedXp = Annotated[
+    Path | None,
+    typer.Option(metavar="F", help="BP/RP spectra, which the rows find by their source_id."),
+]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Run the same command to go on.", err=True)
+        raise
 
 
 def column_map(given: list[str] | None) -> dict[str, str]:
@@ -47,8 +71,8 @@ def column_map(given: list[str] | None) -> dict[str, str]:
 def read_settings(
     config: Path | None,
     *,
-    resolution: float | None,
-    medium: str | None,
+    resolution: float | None = None,
+    medium: str | None = None,
     preset: str | None = None,
     sampler: str | None = None,
 ) -> "Settings":

@@ -45,7 +45,7 @@ def report(
     if out:
         if (out / "posterior.h5").exists():  # An earlier fit's plots must not pass for this one's.
             for path in out.glob("*.png"):
-                if re.fullmatch(r"spectrum(_\d+)?|sed|kiel|corner", path.stem):
+                if re.fullmatch(r"spectrum(_\d+)?|sed|xp|kiel|corner", path.stem):
                     path.unlink()
         posterior.save(out / "posterior.h5")
         write_results([posterior.row()], out / "summary.csv", posterior.provenance)

@@ -1,6 +1,5 @@
 """The `survey` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,15 +8,10 @@ from starsweep.cli import options
 
 
 def survey(
-    catalogue: Annotated[Path, typer.Argument(help="A table with a row for each star.")],
-    out: Annotated[Path, typer.Option(metavar="RESULTS", help="A .csv, .ecsv or .fits file.")],
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Local processes.", show_default="one a core")
-    ] = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Use a Dask cluster; also a scheduler's .json file."),
-    ] = None,
+    catalogue: options.CatalogueFile,
+    out: options.Results,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     time_limit: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="For each star.", show_default="600; dynesty, a day"),
@@ -26,6 +20,7 @@ def survey(
         bool, typer.Option("--keep-samples", help="Save the posteriors too, in RESULTS.h5.")
     ] = False,
     column: options.Columns = None,
+    xp: options.SharedXp = None,
     resolution: options.Resolution = None,
     medium: options.Medium = None,
     config: options.Config = None,
@@ -40,7 +35,7 @@ def survey(
     )
     from starsweep.surveys import running
 
-    try:
+    with options.resumable():
         results = running.survey(
             catalogue,
             out,
@@ -48,13 +43,11 @@ def survey(
             models=models,
             seed=seed,
             columns=options.column_map(column),
+            xp=xp,
             workers=workers,
             scheduler=scheduler,
             time_limit=time_limit,
             keep_samples=keep_samples,
         )
-    except KeyboardInterrupt:
-        typer.echo("Stopped. Run the same command to go on.", err=True)
-        raise
     others = [results.page.name, *[results.samples.name] * keep_samples]
     typer.echo(f"Wrote {out}, with {' and '.join(others)}", err=True)

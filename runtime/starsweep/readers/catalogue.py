@@ -12,16 +12,20 @@ from typing import Any
 
 from starsweep.errors import StarsweepError
 from starsweep.quantities import QUANTITIES
+from starsweep.readers import names
 from starsweep.readers.formats import existing, naming, read_tables
 from starsweep.readers.layout import OPTIONS, Cells, Layout, find_layout
 from starsweep.readers.options import SpectrumOptions
 from starsweep.readers.spectra import read_file
 from starsweep.readers.table import Table, plain
+from starsweep.readers.xp import XpRecord, XpTable, find_xp, open_xp
 from starsweep.spectrum import Spectrum
 from starsweep.star import Star
 from starsweep.values import SEXAGESIMAL, degrees, sky_position
+from starsweep.xp.spectrum import XpSpectrum
 
 _ROUNDED_ID = re.compile(r"(?i)\d[.,]\d+e\+1[5-9]")
+_FILES = ("spectrum", "xp")
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,14 @@ class Entry:
     layout: Layout
     options: SpectrumOptions
     fault: str
+    source_id: str = ""  # Gaia's, where it is not the name
+    xp: XpRecord | None = None  # from the catalogue itself, or from the file that goes with it
 
-    def star(self) -> Star:
-        """Read the row's spectra and check its cells. Any error is this row's alone."""
+    def star(self, *, with_spectra: bool = True) -> Star:
+        """Read the row's spectra and check its cells. Any error is this row's alone.
+
+        Its BP/RP spectrum is read even when the others are not wanted.
+        """
         with naming(self.source):
             if self.fault:
                 raise StarsweepError(self.fault)
@@ -47,8 +56,20 @@ class Entry:
                 photometry=self.layout.photometry(self.cells),
                 measurements=self.layout.measurements(self.cells),
                 coordinates=coordinates,
-                spectra=self._spectra(coordinates),
+                spectra=self._spectra(coordinates) if with_spectra else None,
+                xp=self._xp(),
             )
+
+    def _xp(self) -> XpSpectrum | None:
+        if not self._xp_file:
+            return self.xp.spectrum() if self.xp else None
+        found = open_xp(self.folder / Path(self._xp_file).expanduser())
+        with naming(self._xp_file):
+            return found.find(self.source_id or self.name).spectrum()
+
+    @property
+    def _xp_file(self) -> str:
+        return str(self.cells.get("xp", "")).replace("\\", "/")
 
     def _angle(self, meaning: str) -> float:
         cell = str(self.cells.get(meaning, ""))
@@ -58,13 +79,17 @@ class Entry:
 
     @property
     def files(self) -> list[str]:
-        """The row's spectra, relative to `folder`."""
+        """All that the row names, relative to `folder`."""
+        return [*self._spectrum_files, *filter(None, [self._xp_file])]
+
+    @property
+    def _spectrum_files(self) -> list[str]:
         cell = str(self.cells.get("spectrum", "")).replace("\\", "/")
         # Unlike Path.is_file, this does not raise for a list too long to be a file's name.
         return [cell] if os.path.isfile(self.folder / cell) else _parts(cell)  # noqa: PTH113
 
     def _spectra(self, coordinates: tuple[float, float] | None) -> list[Spectrum]:
-        files = self.files
+        files = self._spectrum_files
         stated = {OPTIONS[key]: _parts(cell) for key, cell in self.cells.items() if key in OPTIONS}
         for option, values in stated.items():
             if files and len(values) not in {1, len(files)}:
@@ -99,13 +124,22 @@ class Catalogue:
     table: Table
     layout: Layout
     options: SpectrumOptions
+    xp: XpTable | None = None  # `table` itself, or a file whose stars are matched by source_id
 
     def __len__(self) -> int:
         return len(self.table)
 
     @property
     def _name_column(self) -> str | None:
-        return self.layout.columns.get("name") or self.layout.columns.get("spectrum")
+        return next(filter(None, map(self.layout.columns.get, ("name", "spectrum", "xp"))), None)
+
+    @property
+    def has_xp(self) -> bool:
+        return bool(self.xp) or "xp" in self.layout.columns
+
+    @cached_property
+    def _id_column(self) -> str | None:
+        return names.find(self.table.columns, names.GAIA_ID) if self.has_xp else None
 
     @cached_property
     def names(self) -> list[str]:
@@ -115,7 +149,9 @@ class Catalogue:
 
     @property
     def unused_columns(self) -> tuple[str, ...]:
-        used = set(self.layout.columns.values())
+        used = {*self.layout.columns.values(), self._id_column}
+        if self.xp and self.xp.table is self.table:
+            used |= {column for column in self.table.columns if self.xp.owns(column)}
         return tuple(column for column in self.table.columns if column not in used)
 
     @property
@@ -130,16 +166,34 @@ class Catalogue:
     def entry(self, index: int) -> Entry:
         index = range(len(self))[index]
         cell = self.table.row(index, [self._name_column])[0] if self._name_column else ""
-        where = self.table.where(index)
+        where, name, xp = self.table.where(index), _name(cell, index), None
+        fault = self.table.fault(index).replace(where, "the row")
+        source_id = str(self.table.row(index, [self._id_column])[0]) if self._id_column else ""
+        if self.xp and self.xp.table is self.table:
+            xp = self.xp.record(index)
+        elif self.xp:
+            try:
+                xp = self.xp.find(source_id or name, lone_will_do=len(self) == 1)
+            except StarsweepError as error:
+                fault = fault or f"the BP/RP file: {error}"
         return Entry(
-            name=_name(cell, index),
+            name=name,
             source=f"{self.path.name}, {where}",
             folder=self.path.parent,
             cells=self.layout.cells(self.table, index),
             layout=self.layout,
             options=self.options,
-            fault=self.table.fault(index).replace(where, "the row"),
+            fault=fault,
+            source_id=source_id,
+            xp=xp,
         )
+
+
+def _own_xp(tables: list[Table], mapped: Iterable[str]) -> XpTable | None:
+    """The BP/RP spectra of a file that holds them itself, and so names no other files."""
+    files = {key for meaning in _FILES for key in names.CATALOGUE[meaning].split()}
+    has_files = not files.isdisjoint([*map(names.key, max(tables, key=len).columns), *mapped])
+    return None if has_files else find_xp(tables, any_sampling=False)
 
 
 def read_catalogue(
@@ -148,23 +202,31 @@ def read_catalogue(
     columns: Mapping[str, str] | None = None,
     options: SpectrumOptions | None = None,
     bands: Iterable[str] = (),
+    xp: str | Path | None = None,
 ) -> Catalogue:
     """Open a catalogue.
 
     `columns` maps the file's columns to their meanings, as {"Vmag": "Bessell_V"}; "" leaves one
     out. `options` apply to the spectra of rows that do not say otherwise; their medium, resolution
     and frame only where the file does not say either. `bands` are further band names to recognise,
-    such as those of a model set with the user's own filters.
+    such as those of a model set with the user's own filters. `xp` is a file of BP/RP spectra, which
+    rows find by their source_id; a file of them may also be the catalogue.
     """
     path, bands = existing(path), list(bands)
+    shared = open_xp(xp) if xp else None
     with naming(path):
-        table = max(read_tables(path, [*(columns or ()), *bands]), key=len)
+        tables = read_tables(path, [*(columns or ()), *bands])
+        own = None if shared else _own_xp(tables, (columns or {}).values())
+        table = own.table if own else max(tables, key=len)
         layout = find_layout(table, columns, bands)
         table.row(len(table) - 1, list(layout.columns.values()))  # HDF5 columns can be too short
-        if not layout.bands and layout.columns.keys().isdisjoint({"spectrum", *QUANTITIES}):
+        if shared and "xp" in layout.columns:
+            raise StarsweepError("it names its own BP/RP files, so it takes no other")
+        has_data = own or shared or layout.bands
+        if not has_data and layout.columns.keys().isdisjoint({*_FILES, *QUANTITIES}):
             found = ", ".join(table.columns)[:200] if table.has_header else "rows with no header"
             raise StarsweepError(
                 f"no column is a spectrum, a band or a quantity with its error, among {found}: "
                 "rename the columns, or map them"
             )
-    return Catalogue(path.absolute(), table, layout, options or SpectrumOptions())
+    return Catalogue(path.absolute(), table, layout, options or SpectrumOptions(), own or shared)

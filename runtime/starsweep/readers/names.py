@@ -37,6 +37,7 @@ BAD_PIXELS = ["andmask", "pixmask", "bitmask", "badpix", "bad", "dq"]
 MASK = [*BAD_PIXELS, "mask", "qual", "quality", "flag"]
 RESOLUTION = ["resolution", "resolvingpower", "specres"]
 ORDER = ["order", "echelleorder", "arm"]
+GAIA_ID = ["sourceid", "gaiadr3sourceid", "gaiasourceid", "gaiadr3id", "gaiaid", "designation"]
 TARGET = ["sourceid", "targetid"]
 
 BAND = ["band", "filter", "passband", "bandpass", "bandname", "filtername", "name"]
@@ -49,6 +50,7 @@ CATALOGUE = {
     "ra": "ra raicrs raj2000 radeg rightascension",
     "dec": "dec deicrs decicrs dej2000 decj2000 dedeg decdeg de declination",
     "spectrum": "spectrum spectra spectrumfile specfile spectrumpath",
+    "xp": "xp xpfile xpspectrum xppath",
     "resolution": " ".join(RESOLUTION),
     "medium": "medium",
     "frame": "frame",

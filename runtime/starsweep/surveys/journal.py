@@ -1,8 +1,8 @@
-"""The record of a survey: an SQLite file that gains each star in a transaction of its own."""
+"""The record of a survey: an SQLite file that gains each job's stars in one transaction."""
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,17 +81,21 @@ class Journal:
             self._database.execute("UPDATE stars SET position = -1 - position WHERE position < 0")
             self._set_facts(facts)
 
-    def add(self, position: int, digest: bytes, outcome: Outcome) -> None:
-        """Save a star, in place of any that was at its position."""
-        is_ok, run = outcome.row["status"] == OK, self._database.execute
+    def add(self, stars: Iterable[tuple[int, bytes, Outcome]]) -> None:
+        """Save stars, by position and digest, in place of any that were at those positions."""
+        run = self._database.execute
         with self._database:
-            run("DELETE FROM stars WHERE position = ?", [position])
-            star = (position, digest, is_ok, json.dumps(outcome.spectra), json.dumps(outcome.row))
-            key = run("INSERT INTO stars VALUES (NULL, ?, ?, ?, ?, ?)", star).lastrowid
-            if outcome.posterior:
-                run("INSERT INTO posteriors VALUES (?, ?)", (key, outcome.posterior))
-            priors = [(name, json.dumps(prior)) for name, prior in outcome.priors.items()]
-            self._database.executemany("INSERT OR IGNORE INTO priors VALUES (?, ?)", priors)
+            for position, digest, outcome in stars:
+                run("DELETE FROM stars WHERE position = ?", [position])
+                star = (position, digest, outcome.row["status"] == OK)
+                texts = map(json.dumps, (outcome.spectra, outcome.row))
+                key = run(
+                    "INSERT INTO stars VALUES (NULL, ?, ?, ?, ?, ?)", (*star, *texts)
+                ).lastrowid
+                if outcome.posterior:
+                    run("INSERT INTO posteriors VALUES (?, ?)", (key, outcome.posterior))
+                priors = [(name, json.dumps(prior)) for name, prior in outcome.priors.items()]
+                self._database.executemany("INSERT OR IGNORE INTO priors VALUES (?, ?)", priors)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for (row,) in self._database.execute("SELECT row FROM stars ORDER BY position"):

@@ -5,11 +5,11 @@ import io
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,11 +24,12 @@ from starsweep.priors.tables import KINDS
 from starsweep.quantities import QUANTITIES
 from starsweep.readers import Entry
 from starsweep.settings import Settings
+from starsweep.xp.models import xp_models_beside
 
 OK = "ok"
 _LONGEST_REASON = 400
 # Every row starts with these, so the order of the columns does not depend on which stars fail.
-_BLANK_ROW: dict[str, Any] = {
+BLANK_ROW: dict[str, Any] = {
     **dict.fromkeys(("name", "status", "flags"), ""),
     **dict.fromkeys(("log_z", "log_z_error", "ess", "cpu_seconds")),
     **dict.fromkeys(name + end for name in QUANTITIES for end in ("", "_p16", "_p84")),
@@ -48,6 +49,12 @@ class Outcome:
     posterior: bytes | None = None  # the image of an HDF5 file
 
 
+def checked_seed(seed: int) -> int:
+    if seed < 0:
+        raise StarsweepError(f"the seed must not be negative, but is {seed}")
+    return int(seed)
+
+
 def star_seed(seed: int, name: str) -> int:
     """From the survey's seed and the star's name, so that neither order nor workers matter."""
     return int.from_bytes(hashlib.sha256(json.dumps([seed, name]).encode()).digest()[:4])
@@ -63,8 +70,9 @@ def stamps(folder: Path, files: list[str]) -> Stamps:
     return found
 
 
-def describe_models(models: ModelSet) -> dict[str, Any]:
+def describe_models(models: ModelSet, has_xp: bool) -> dict[str, Any]:
     hashes = models.hashes | {FILE_NAME: sha256(models.folder / FILE_NAME)}
+    hashes |= xp_models_beside(models.folder).hashes if has_xp else {}
     return {"name": models.manifest.name, "sha256": hashes}
 
 
@@ -76,6 +84,11 @@ def _behaviour(prior: Prior) -> list[str]:
     with suppress(Exception), np.errstate(all="ignore"):  # it need only work on real stars
         return [f"{density:.6g}" for density in prior.log_density(values, {})]
     return []
+
+
+def reason_for(error: Exception) -> str:
+    is_foreseen = isinstance(error, StarsweepError)
+    return str(error) if is_foreseen else f"the fit failed: {type(error).__name__}: {error}"
 
 
 def _image(posterior: Posterior) -> bytes:
@@ -94,6 +107,9 @@ class Plan:
     version: str
     seed: int
     keep_samples: bool
+    has_xp: bool
+
+    stars_a_job: ClassVar[int] = 1
 
     def identity(self) -> dict[str, Any]:
         """All that must be the same for results to belong together."""
@@ -110,36 +126,39 @@ class Plan:
             "starsweep": self.version,
         }
 
-    def prepare(self) -> "partial[Outcome]":
-        """In a worker: check and load the models, and give the function that fits a row."""
+    def _require_same(self, models: dict[str, Any], folder: Path) -> None:
         if (version := versions()["starsweep"]) != self.version:
             raise StarsweepError(f"it has Starsweep {version}, and the survey {self.version}")
+        if models != self.models:
+            raise StarsweepError(f"its models, in {folder}, are not the survey's")
+
+    def prepare(self) -> Callable[[list[Entry]], list[Outcome]]:
+        """In a worker: check and load the models, and give the function that fits a job's rows."""
         models = load_models(self.models_folder)
-        if describe_models(models) != self.models:
-            raise StarsweepError(f"its models, in {models.folder}, are not the survey's")
+        self._require_same(describe_models(models, self.has_xp), models.folder)
         # A damaged file is the fault of the survey, and not of whichever star first needs it.
         _ = models.spectra, models.photometry, models.tracks
-        return partial(self._outcome, models)
+        if self.has_xp:
+            xp_models_beside(models.folder).verify()
+        return lambda entries: [self._outcome(models, entry) for entry in entries]
 
     def failure(self, name: str, reason: str) -> Outcome:
         reason = re.sub(r"\s+", " ", reason).strip().encode(errors="replace").decode()
         if len(reason) > _LONGEST_REASON:  # the cause comes last, after the files' names
             reason = f"{reason[:80]} ... {reason[85 - _LONGEST_REASON :]}"
         seed = star_seed(self.seed, name)
-        return Outcome(_BLANK_ROW | {"name": name, "status": reason, "seed": seed})
+        return Outcome(BLANK_ROW | {"name": name, "status": reason, "seed": seed})
 
     def _outcome(self, models: ModelSet, entry: Entry) -> Outcome:
         try:
             return self._fitted(models, entry)
-        except StarsweepError as error:
-            return self.failure(entry.name, str(error))
         except Exception as error:  # noqa: BLE001 - whatever it is, the other stars go on
-            return self.failure(entry.name, f"the fit failed: {type(error).__name__}: {error}")
+            return self.failure(entry.name, reason_for(error))
 
     def _fitted(self, models: ModelSet, entry: Entry) -> Outcome:
         seed, spectra = star_seed(self.seed, entry.name), stamps(entry.folder, entry.files)
         posterior = fit(entry.star(), settings=self.settings, models=models, seed=seed)
-        row = _BLANK_ROW | posterior.row() | {"seed": seed}
+        row = BLANK_ROW | posterior.row() | {"seed": seed}
         if lost := [name for name in ("log_z", *posterior.samples) if not math.isfinite(row[name])]:
             raise StarsweepError(f"the fit gave no finite {lost[0]}")
         image = _image(posterior) if self.keep_samples else None

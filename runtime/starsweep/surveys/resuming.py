@@ -22,7 +22,8 @@ def digest(entry: Entry) -> bytes:
     """Of what a row says, wherever it stands and whatever other columns there are."""
     cells = {key: (str(cell), entry.layout.factors.get(key)) for key, cell in entry.cells.items()}
     said = json.dumps([entry.name, cells, entry.fault], sort_keys=True)
-    return hashlib.sha256(said.encode()).digest()[:16]
+    xp = entry.source_id.encode() + (entry.xp.content if entry.xp else b"")
+    return hashlib.sha256(said.encode() + xp).digest()[:16]
 
 
 def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Building and exporting a set of BP/RP models."""

@@ -1,0 +1,1 @@
+"""Gaia's BP/RP instrument, and stars as it sees them."""

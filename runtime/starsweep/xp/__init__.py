@@ -1,0 +1,1 @@
+"""Stellar parameters from Gaia's BP/RP spectra, by the methods of Liu et al. (2012)."""

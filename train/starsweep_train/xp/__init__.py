@@ -1,0 +1,1 @@
+"""Training for BP/RP: the forward emulator and the support-vector regressions."""
