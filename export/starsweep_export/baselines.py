@@ -20,6 +20,11 @@ _OVERALL_ROUNDING = 1e-6
 _COLUMN_ROUNDING = 1e-5
 
 
+def rounded_errors(residuals: Array) -> Errors:
+    figures = error_figures(np.abs(residuals))
+    return Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()})
+
+
 def _spread(errors: Array, most: int) -> Indices:
     """Rows at even steps in the rank of their error, so that a few stand for them all."""
     count = min(max(most, 1), len(errors))

@@ -11,21 +11,20 @@ from torch import Tensor
 
 from starsweep.arrays import Array
 from starsweep.models.baseline import Sample
-from starsweep.models.checking import error_figures
 from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import (
     BandCard,
     Card,
     Credit,
-    Errors,
     Manifest,
     PhotometryCard,
     SpectrumCard,
 )
 from starsweep.models.model_set import ModelSet
-from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, write_baseline
+from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, rounded_errors, write_baseline
 from starsweep_export.folder import store
 from starsweep_export.graphs import WholeSpectrum, write_graph
+from starsweep_export.labels import IGNORED_RANGES, with_units
 from starsweep_export.parts import Base, assemble
 from starsweep_export.recipe_files import store_recipe_files
 from starsweep_export.report import write_report
@@ -40,19 +39,6 @@ from starsweep_train.photometry import PhotometryData, PhotometryModule
 from starsweep_train.spectra import SpectrumModule
 from starsweep_train.spectrum_data import SpectrumData
 
-_UNITS = {
-    "teff": "K",
-    "logg": "log10(cm/s2)",
-    "feh": "dex",
-    "afe": "dex",
-    "vmic": "km/s",
-    "av": "mag",
-    "rv": "",
-    "vmacro": "km/s",
-    "c12_c13": "",
-}
-# A fit has these labels even if a ready-made grid does not, and its spectra then ignore them.
-_IGNORED_RANGES = {"afe": (-0.2, 0.6), "vmic": (0.3, 3.0)}
 _OPTICAL_FROM = 3000.0  # Å
 _HOLDOUT_NOTE = "holdout pools the optical and infrared bands; band_holdout has every band."
 
@@ -76,11 +62,6 @@ def _residuals(graph: Path, output: str, labels: Tensor, truth: Tensor) -> Array
     )
 
 
-def _errors(residuals: Array) -> Errors:
-    figures = error_figures(np.abs(residuals))
-    return Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()})
-
-
 def _export_spectra(
     window: SpectrumRecipe, training: SpectrumTraining, grid: Path, checkpoint: Path, folder: Path
 ) -> SpectrumCard:
@@ -94,9 +75,9 @@ def _export_spectra(
     test, pooled = Sample(labels.numpy(), flux.numpy()), np.full(len(data.wavelength), True)
     used, notes = sources_and_notes(window)
     ranges = window.domain.ranges
-    ranges = ranges | {name: ends for name, ends in _IGNORED_RANGES.items() if name not in ranges}
+    ranges = ranges | {name: ends for name, ends in IGNORED_RANGES.items() if name not in ranges}
     return SpectrumCard(
-        holdout=_errors(residuals),
+        holdout=rounded_errors(residuals),
         baseline=write_baseline(
             test, residuals, data.wavelength, pooled, MOST_FLUXES, folder / "baseline-spectra.h5"
         ),
@@ -109,7 +90,7 @@ def _export_spectra(
         },
         sources=_credits(used),
         notes=tuple(notes),
-        labels={name: _UNITS.get(name, "dex") for name in window.labels},
+        labels=with_units(window.labels),
         domain=window.domain.model_copy(update={"ranges": ranges}),
         window=window.window,
         medium=window.medium,
@@ -140,14 +121,14 @@ def _export_photometry(
         recipe=_tables(recipe, "photometry"),
         sources=_credits(used),
         notes=(*notes, _HOLDOUT_NOTE) if optical.any() else notes,
-        labels={name: _UNITS[name] for name in photometry_recipe.LABELS},
+        labels=with_units(photometry_recipe.LABELS),
         domain=recipe.photometry.domain,
-        holdout=_errors(residuals[:, pooled]),
+        holdout=rounded_errors(residuals[:, pooled]),
         baseline=write_baseline(
             test, residuals, data.wavelength, pooled, MOST_CORRECTIONS, baseline
         ),
         recipe_files=store_recipe_files(carried, folder),
-        band_holdout=dict(zip(data.bands, map(_errors, residuals.T), strict=True)),
+        band_holdout=dict(zip(data.bands, map(rounded_errors, residuals.T), strict=True)),
         bands={
             band: BandCard(
                 system=recipe.photometry.system(band), wavelength=wavelength, zero_point=zero_point

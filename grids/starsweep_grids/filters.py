@@ -10,6 +10,8 @@ from scipy.interpolate import make_interp_spline
 
 from starsweep.arrays import Array
 from starsweep.bands import BANDS, System
+from starsweep.errors import StarsweepError
+from starsweep_grids.dust_laws import reach
 from starsweep_grids.named_files import FilterFile
 from starsweep_grids.own_filters import load_own_curve
 from starsweep_grids.passbands import load_curve
@@ -63,6 +65,14 @@ class Filters:
             band: load_own_curve(band, own[band], wavelength) if band in own else load_curve(band)
             for band in bands
         }
+        first, last = np.clip(wavelength[[0, -1]], *reach())
+        if beyond := [
+            b for b, c in curves.items() if c.wavelength[0] < first or c.wavelength[-1] > last
+        ]:
+            raise StarsweepError(
+                f"the SEDs and the dust cover only {first:.0f}–{last:.0f} Å: leave "
+                f"{', '.join(beyond)} out of the recipe's photometry"
+            )
         systems = {band: (own.get(band) or BANDS[band]).system for band in bands}
         return cls(
             wavelength=np.array([curve.wave_effective for curve in curves.values()]),

@@ -1,7 +1,8 @@
 """The `[photometry]` table of a recipe."""
 
 import re
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -11,15 +12,21 @@ from starsweep.models.domain import Domain
 from starsweep.quantities import QUANTITIES
 from starsweep.readers.names import CATALOGUE, key
 from starsweep.schema import Schema
-from starsweep_grids.named_files import FilterFile
+from starsweep_grids.dust_laws import RV_RANGE, DustLaw
+from starsweep_grids.named_files import FilterFile, NamedFile
 from starsweep_grids.sampling import require_inside, require_ranges
-from starsweep_grids.sed_table import COVERAGE
+from starsweep_grids.sed_choices import PUBLISHED
+from starsweep_grids.seds import Name
 
 LABELS = ("teff", "logg", "feh", "afe", "av", "rv")
-_LIMITS = {**COVERAGE.ranges, "av": (0.0, 20.0), "rv": (2.3, 5.6)}
-_DEFAULT_DOMAIN = COVERAGE.model_copy(
-    update={"ranges": {**COVERAGE.ranges, "av": (0.0, 10.0), "rv": (2.3, 5.5)}}
-)
+_DUST_LIMITS = {"av": (0.0, 20.0), "rv": RV_RANGE}
+_OWN_LIMITS = {"teff": (500, 500_000), "logg": (-2, 10), "feh": (-10, 2), "afe": (-2, 2)}
+
+
+def _whole_domain(library: Name) -> Domain:
+    coverage = PUBLISHED[library].coverage
+    ranges = {**coverage.ranges, "av": (0.0, 10.0), "rv": (2.3, 5.5)}
+    return coverage.model_copy(update={"ranges": ranges})
 
 
 def _own_band(name: str) -> str:
@@ -45,7 +52,24 @@ class PhotometryRecipe(Schema):
     bands: tuple[str, ...] = Field(default=tuple(BANDS), validate_default=True)
     count: Annotated[int, Field(ge=100, le=10_000_000)] = 2**17
     seed: Annotated[int, Field(ge=0)] = 0
-    domain: Domain = _DEFAULT_DOMAIN
+    seds: Name | NamedFile = "phoenix"
+    dust: DustLaw = "G23"
+    domain: Domain = _whole_domain("phoenix")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_domain(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "seds" not in given:
+            return given
+        choice = given["seds"]
+        if not isinstance(choice, str):
+            if "domain" not in given:
+                raise ValueError("your own SEDs need a domain, which lies within their labels")
+            return given | {"seds": NamedFile.parse(choice, "seds")}
+        if choice not in get_args(Name):
+            advice = suggestion(choice, get_args(Name)).rstrip("?")
+            raise ValueError(f"unknown seds '{choice}'; {advice}, or give {{ file = \"…\" }}")
+        return {"domain": _whole_domain(given["seds"])} | given
 
     @field_validator("filters")
     @classmethod
@@ -72,6 +96,16 @@ class PhotometryRecipe(Schema):
 
     @model_validator(mode="after")
     def _check_domain(self) -> Self:
-        require_ranges(self.domain, _LIMITS)
-        require_inside(self.domain, COVERAGE, "the SEDs have")
+        if isinstance(self.seds, NamedFile):
+            require_ranges(self.domain, _OWN_LIMITS | _DUST_LIMITS)
+        else:
+            coverage = PUBLISHED[self.seds].coverage
+            require_ranges(self.domain, coverage.ranges | _DUST_LIMITS)
+            require_inside(self.domain, coverage, "the SEDs have")
         return self
+
+    def located(self, folder: Path) -> Self:
+        """With the files that it names taken as relative to `folder`."""
+        filters = {name: each.located(folder) for name, each in self.filters.items()}
+        seds = self.seds.located(folder) if isinstance(self.seds, NamedFile) else self.seds
+        return self.model_copy(update={"filters": filters, "seds": seds})

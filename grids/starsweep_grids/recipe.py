@@ -86,7 +86,8 @@ class Recipe(Schema):
         spectra = tuple(window.located(folder) for window in self.spectra)
         photometry = self.photometry.located(folder)
         tables = {"photometry": photometry, "training": self.training.located(folder)}
-        return self.model_copy(update={"spectra": spectra, **tables})
+        tracks = self.tracks.located(folder)
+        return self.model_copy(update={"spectra": spectra, "tracks": tracks, **tables})
 
     @classmethod
     def read(cls, path: str | Path) -> Self:

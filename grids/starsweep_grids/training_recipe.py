@@ -86,7 +86,7 @@ class SpectrumTraining(Training):
 
 
 class PhotometryTraining(Training):
-    hidden: Widths = (64, 64, 64, 64)
+    hidden: Widths = (64, 64, 64, 64, 64, 32)
     batch_size: BatchSize = 512
 
 

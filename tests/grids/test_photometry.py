@@ -86,8 +86,8 @@ def built(tmp_path_factory):
     seen = {}
 
     class Watched(sed_table.SedTable):
-        def __init__(self, phoenix, kurucz):
-            super().__init__(phoenix, kurucz)
+        def __init__(self, phoenix, *others):
+            super().__init__(phoenix, *others)
             seen.update(table=self, known=phoenix)
 
     path = tmp_path_factory.mktemp("photometry") / "grid.h5"
@@ -131,7 +131,8 @@ def test_whole_atmospheres_are_held_out_even_from_the_interpolation(built):
     def atmospheres(subset):
         return set(map(tuple, built["labels"][built["subset"] == subset, :4]))
 
-    groups = [*map(atmospheres, Subset), set(map(tuple, built["known"].labels))]
+    trained, *held = map(atmospheres, Subset)
+    groups = [trained | set(map(tuple, built["known"].labels)), *held]
     assert min(map(len, groups)) >= 500
     assert len(set.union(*groups)) == sum(map(len, groups))
 
@@ -141,3 +142,24 @@ def test_the_interpolation_predicts_held_out_atmospheres(built):
     labels = built["labels"][rows]
     errors = corrections(built, labels[:, :4], *labels[:, 4:].T) - built["corrections"][rows]
     assert 0 < np.median(np.abs(errors[:, built["wavelength"] > 3000])) < 0.002
+
+
+def test_low_gravities_go_on_from_the_lowest_models_without_a_jump(built):
+    gravities = (1, 0.001, -0.001, -1)
+    found = corrections(built, np.array([[3500, logg, -0.5, 0.2] for logg in gravities]))
+    one, above, below, lowest = found[:, built["wavelength"] > 4000]
+    assert below == pytest.approx(above, abs=0.002)
+    assert lowest - below == pytest.approx(above - one, abs=0.05)
+    assert np.abs(above - one).max() > 0.15
+
+
+def test_another_library_gives_its_own_corrections(built, tmp_path):
+    recipe = PhotometryRecipe(seds="kurucz", bands=("Bessell_V", "2MASS_Ks"), count=100)
+    photometry.build_photometry_grid(recipe, tmp_path / "grid.h5")
+    with h5py.File(tmp_path / "grid.h5") as grid:
+        labels, found = grid["labels"][:], grid["corrections"][:]
+    fgk = (np.abs(labels[:, 0] - 5750) < 1000) & (labels[:, 1] > 2) & (labels[:, 4] < 1)
+    phoenix = corrections(built, labels[fgk, :4], *labels[fgk, 4:].T)
+    differences = found[fgk] - phoenix[:, [list(BANDS).index(band) for band in recipe.bands]]
+    assert 0.005 < np.median(np.abs(differences)) < 0.04
+    assert "Kurucz's" in photometry.sources_and_notes(recipe)[1][0]

@@ -21,9 +21,12 @@ from starsweep_train.modules import EmulatorModule
 from starsweep_train.networks import Perceptron, with_ones
 from starsweep_train.training import train
 
-REVISION = 2  # Raise it when this training changes, so that no cached checkpoint is reused.
+REVISION = 3  # Raise it when this training changes, so that no cached checkpoint is reused.
 _CORRECTION_LIMITS = (-200.0, 20.0)  # mag
 _HEAD_ROWS = 50_000
+# How much wider than standard each of `LABELS` enters. Libraries have steps and kinks in Teff,
+# which a network on standard inputs learns very slowly, while dust acts smoothly.
+_LABEL_GAINS = (8, 3, 3, 1, 0.5, 0.5)
 
 
 class PhotometryNetwork(nn.Module):
@@ -54,6 +57,7 @@ class PhotometryNetwork(nn.Module):
         line = torch.linalg.lstsq(design, corrections, driver="gels").solution
         spread = (corrections - design @ line).std(dim=0)
         self.perceptron.set_scales(labels, line.flatten(), torch.cat([spread, line[1].abs() / 10]))
+        self.perceptron.label_scale /= torch.tensor(_LABEL_GAINS)
 
     @torch.no_grad()
     def fit_head(self, labels: Tensor, corrections: Tensor) -> None:
@@ -103,7 +107,7 @@ class PhotometryModule(EmulatorModule):
             len(LABELS), hidden, len(bands), LABELS.index("av"), activation, direct
         )
         floors = torch.tensor([BANDS[b].floor if b in BANDS else UNKNOWN_BAND_FLOOR for b in bands])
-        self.floors = nn.Buffer(floors, persistent=False)
+        self.scales = nn.Buffer(floors.clamp(min=UNKNOWN_BAND_FLOOR), persistent=False)
 
     @classmethod
     def untrained(cls, data: PhotometryData) -> Self:
@@ -120,8 +124,11 @@ class PhotometryModule(EmulatorModule):
         return module
 
     def loss(self, residual: Tensor) -> Tensor:
-        """The mean over stars of the RMS error, in units of each band's floor in a fit."""
-        return (residual / self.floors).square().mean(dim=1).sqrt().mean()
+        """The mean absolute error, which a library's stray models sway little.
+
+        Bands count alike, but for those that a fit hardly trusts.
+        """
+        return (residual / self.scales).abs().mean()
 
 
 def train_photometry(grid: Path, training: Training, checkpoint: Path) -> None:

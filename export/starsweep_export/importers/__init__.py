@@ -1,0 +1,1 @@
+"""The networks and tracks of MINESweeper, ThePayne and The Payne, as a model set."""
