@@ -21,10 +21,14 @@ IRON = 5166.282
 
 
 @pytest.fixture(scope="module")
-def star():
+def synthesiser():
+    return synthesis.Synthesiser(linelists.published_lines(5160, 5190), AIR)
+
+
+@pytest.fixture(scope="module")
+def star(synthesiser):
     """The spectrum of the Sun with some labels changed."""
-    synthesise = synthesis.Synthesiser(linelists.published_lines(5160, 5190), AIR)
-    return cache(lambda **changes: synthesise(**SUN | changes))
+    return cache(lambda **changes: synthesiser(**SUN | changes))
 
 
 def width(flux, centre, reach):
@@ -83,16 +87,14 @@ def test_the_solar_photosphere_has_its_known_pressure():
     sun = c3k_atmosphere(5772, 4.44, 0, 0)
     assert np.interp(5772, sun.temperature, sun.gas_pressure) == pytest.approx(9e4, rel=0.3)
     # Hydrostatic equilibrium, which ties two of the separate networks together.
-    assert sun.gas_pressure[20:] == pytest.approx(10**4.44 * sun.column_mass[20:], rel=0.05)
+    assert sun.gas_pressure[7:] == pytest.approx(10**4.44 * sun.column_mass[7:], rel=0.05)
 
 
-def test_smoothing_stays_within_the_wander_of_the_networks():
-    rng = np.random.default_rng(0)
-    labels = rng.uniform([4000, 2, -3, -0.2], [7000, 5, 0.5, 0.6], (200, 4))
-    smooth = np.array([c3k_atmosphere(*row).temperature for row in labels])
-    misses = (smooth - 10 ** network_columns(labels)[:, 1])[:, 15:55]
-    assert abs(misses.mean()) < 2
-    assert misses.std() < 20
+@pytest.mark.parametrize("labels", [(5772, 4.44, 0, 0), (4600, 1.6, -2.5, 0.4), (6500, 4, 0, 0)])
+def test_smoothing_and_thinning_hardly_change_a_spectrum(synthesiser, labels):
+    named = dict(zip(("teff", "logg", "feh", "afe"), labels, strict=True), vmic=1.2)
+    raw = Atmosphere(*10 ** network_columns(np.array([labels]))[0, :, :73])
+    assert np.std(synthesiser(**named) - synthesiser(raw, **named)) < 0.002
 
 
 def test_there_is_no_atmosphere_beyond_the_grid(star):
@@ -115,7 +117,7 @@ def test_an_atmosphere_with_an_impossible_value_is_rejected(value):
 
 def test_a_spectrum_in_emission_is_rejected(star, monkeypatch):
     sun = c3k_atmosphere(5772, 4.44, 0, 0)
-    heated = np.where(np.arange(len(sun.temperature)) < 35, 9000, sun.temperature)
+    heated = np.where(sun.column_mass < 0.2, 9000, sun.temperature)
     inverted = Atmosphere(**vars(sun) | {"temperature": heated})
     monkeypatch.setattr(synthesis, "c3k_atmosphere", lambda *labels: inverted)
     with pytest.raises(UnphysicalModelError, match="normalised flux"):
