@@ -18,8 +18,14 @@ from starsweep_grids.calibration.equations import Equations, System
 from starsweep_grids.calibration.errors import ErrorFit
 from starsweep_grids.calibration.label_errors import Miss, fit_label_errors
 from starsweep_grids.calibration.lines import calibrate_lines
+from starsweep_grids.calibration.pixel_errors import Residuals, pixel_scatter
 from starsweep_grids.calibration.references import Reference, read_references
-from starsweep_grids.calibration.responses import synthesise
+from starsweep_grids.calibration.responses import (
+    find_transitions,
+    synthesise,
+    values_of,
+    with_values,
+)
 from starsweep_grids.corrections import Correction, corrected, read_corrections, write_corrections
 from starsweep_grids.recipe import Recipe
 
@@ -79,6 +85,42 @@ def test_a_planted_error_in_log_gf_is_found(recipe):
     assert (first.first, first.log_gf) == pytest.approx((IRON.first, 0.4), abs=0.05)
     assert abs(second.log_gf) < 0.05
     assert not system.solve(without=["a"]).any()
+
+
+def test_an_earlier_table_gives_back_its_values(recipe):
+    transitions = find_transitions(spectra.uncorrected_lines(recipe))
+    values = np.random.default_rng(0).normal(0, 0.2, 2 * len(transitions)).round(3)
+    table = [*with_values(transitions, values), IRON._replace(first=6000, last=6000, log_gf=1)]
+    np.testing.assert_array_equal(values_of(transitions, table[::-1]), values)
+
+
+def test_the_scatter_that_stars_do_not_share_is_measured():
+    rng = np.random.default_rng(0)
+    depth = rng.exponential(0.1, 2000)
+    shared, size = rng.normal(0, 0.01, 2000), np.sqrt(np.mean(depth**2))
+    stars = [
+        Residuals(depth, shared + rng.normal(0, np.hypot(0.05 * size, 0.004), 2000), 0.004**2)
+        for _ in range(20)
+    ]
+    stars = [each._replace(noise=np.full(2000, each.noise)) for each in stars]
+    assert pixel_scatter(stars) == pytest.approx(0.05, rel=0.1)
+
+
+def test_mocks_scatter_as_the_calibration_says():
+    def excess(pixels):
+        models = ss.ModelSet().with_calibration(Calibration(ErrorCard(pixels=pixels)))
+        telescope = Telescope(track_star(models), 1000)
+        values = {"mass_initial": 1, "eep": 340, "feh_initial": 0, "afe_initial": 0}
+        values |= {"distance": 50, "av": 0, "vrad": 0, "vbroad": 3, "vmic": 1}
+        clean, noisy = (
+            telescope.observe(values, rng)[0].spectra[0].flux
+            for rng in (None, np.random.default_rng(0))
+        )
+        return np.std(noisy - clean), np.sqrt(np.mean(np.square(1 - clean)))
+
+    assert excess(0)[0] == pytest.approx(0.001, rel=0.05)
+    scatter, depth = excess(0.1)
+    assert scatter == pytest.approx(0.1 * depth, rel=0.05)
 
 
 def test_equations_are_saved_and_solved_without_a_group(tmp_path):

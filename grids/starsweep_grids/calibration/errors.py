@@ -13,8 +13,13 @@ from starsweep.models.model_set import ModelSet
 from starsweep.progress import track
 from starsweep_grids.calibration.comparison import Comparison
 from starsweep_grids.calibration.equations import System
-from starsweep_grids.calibration.label_errors import fit_label_errors, measure_miss
-from starsweep_grids.calibration.pixel_errors import fit_pixel_error, with_change
+from starsweep_grids.calibration.label_errors import fit_label_errors, measure_misses
+from starsweep_grids.calibration.pixel_errors import (
+    Residuals,
+    fit_pixel_error,
+    pixel_scatter,
+    with_change,
+)
 from starsweep_grids.calibration.references import Reference, spectral_groups
 from starsweep_grids.calibration.star_errors import fit_star_errors, measure_pulls
 
@@ -62,13 +67,15 @@ class ErrorFit:
         change = self._line_values(without) - self._line_values(frozenset())
         return np.asarray(change[like.parameters] @ like.slopes)
 
-    def _pixel_error(self, without: Groups, seen_by: str | None) -> PixelError:
-        stars = [
+    def _residuals_without(self, without: Groups) -> list[Residuals]:
+        return [
             each._replace(values=each.values - self._line_change(name, without))
             for name, each in self._residuals.items()
             if name not in without
         ]
-        error = fit_pixel_error(self._emulator, stars)
+
+    def _pixel_error(self, without: Groups, seen_by: str | None) -> PixelError:
+        error = fit_pixel_error(self._emulator, self._residuals_without(without))
         return with_change(error, self._line_change(seen_by, without)) if seen_by else error
 
     def _fit_spectra(self, left_out: str | None) -> tuple[dict[str, object], dict[str, PixelError]]:
@@ -79,11 +86,11 @@ class ErrorFit:
         misses = []
         for name in names:
             emulator = self._emulator.corrected(self._pixel_error(without | {name}, name))
-            misses.append(measure_miss(self._groups[name], emulator))
+            misses += measure_misses(self._groups[name], emulator)
         coolest = min(self._groups[name][0].truth["teff"][0] for name in names)
-        return fit_label_errors(misses) | {"coolest": coolest}, {
-            self._name: self._pixel_error(without, left_out)
-        }
+        scatter = pixel_scatter(self._residuals_without(without))
+        card = fit_label_errors(misses) | {"coolest": coolest, "pixels": scatter}
+        return card, {self._name: self._pixel_error(without, left_out)}
 
     def calibration(self, without: str | None = None) -> Calibration:
         """From all the references, or for scoring the group `without`, from all the others."""

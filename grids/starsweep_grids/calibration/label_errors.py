@@ -16,10 +16,14 @@ from starsweep.spectroscopy.pixels import usable_pixels
 from starsweep_grids.calibration.comparison import free_fit
 from starsweep_grids.calibration.references import Reference, known_labels
 
-_MOST_SPECTRA = 3  # of a group: more would not lessen the errors that they share
+_MOST_SPECTRA = 3  # of a star: more would not lessen the errors that they share
+_MOST_MEMBERS = 4  # of a cluster
 _CAUTIOUS = np.array([getattr(ErrorCard(), name).sigma["constant"] for name in LABEL_ERRORS])
-# The prior on each label's ln(σ / cautious σ), each trait's ln scale, and the shared factor.
-_PRIOR_MEAN = np.r_[[-0.5] * VMIC, [0.0] * (len(TRAITS) - 1), 0.7, 0.7, 0.7, 0.0]
+# The prior on each label's ln(σ / cautious σ), each trait's ln scale, the shared factor, and a
+# further ln scale for log g in metal-poor stars. LTE fails most in those, and their Mg b wings
+# give a wrong gravity wherever Mg strays from the other α elements.
+_TRAIT_SCALES = [0.5 * (trait == "metal_poor") for trait in TRAITS[1:]]
+_PRIOR_MEAN = np.r_[[-0.5] * VMIC, _TRAIT_SCALES, 0.7, 0.7, 0.7, 0.0, 1.0]
 _PRIOR_WIDTH = 0.5
 
 
@@ -31,23 +35,33 @@ class Miss(NamedTuple):
     traits: Array
 
 
-def measure_miss(group: Sequence[Reference], emulator: SpectrumEmulator) -> Miss:
-    found = []
-    for reference in group[:_MOST_SPECTRA]:
-        known, errors = known_labels(reference.truth)
-        fit = free_fit(usable_pixels(reference.star.spectra, [emulator]), Settings().degree)[1]
-        variance = fit.covariance[:VMIC, :VMIC] + np.diag(errors[:VMIC] ** 2)
-        kind = traits(np.exp(known[:1]), known[1:2], known[2:3])[:, 0]
-        found.append(((fit.point[:VMIC] - known[:VMIC]), variance, kind))
-    return Miss(*(np.mean(part, axis=0) for part in zip(*found, strict=True)))
+def _miss(reference: Reference, emulator: SpectrumEmulator) -> Miss:
+    known, errors = known_labels(reference.truth)
+    fit = free_fit(usable_pixels(reference.star.spectra, [emulator]), Settings().degree)[1]
+    variance = fit.covariance[:VMIC, :VMIC] + np.diag(errors[:VMIC] ** 2)
+    kind = traits(np.exp(known[:1]), known[1:2], known[2:3])[:, 0]
+    return Miss(fit.point[:VMIC] - known[:VMIC], variance, kind)
+
+
+def measure_misses(group: Sequence[Reference], emulator: SpectrumEmulator) -> list[Miss]:
+    """One for a star. A cluster's members differ in their abundances, so a few count apart."""
+    if not group[0].in_cluster:
+        found = [_miss(each, emulator) for each in group[:_MOST_SPECTRA]]
+        return [Miss(*(np.mean(part, axis=0) for part in zip(*found, strict=True)))]
+    found = [_miss(each, emulator) for each in group[: _MOST_SPECTRA * _MOST_MEMBERS]]
+    found.sort(key=lambda each: each.labels[1])
+    parts = np.array_split(np.arange(len(found)), _MOST_MEMBERS)
+    return [found[part[len(part) // 2]] for part in parts if len(part)]
 
 
 def _unpack(values: Array) -> tuple[Array, Array]:
     """σ (traits, labels) as a product of two scales, and a correlation from one shared factor."""
-    by_label, by_trait, loadings = np.split(values, [VMIC, -VMIC])
+    by_label, by_trait, loadings = np.split(values[:-1], [VMIC, -VMIC])
     correlation = np.outer(np.tanh(loadings), np.tanh(loadings))
     np.fill_diagonal(correlation, 1)
-    return np.outer(np.exp(np.r_[0, by_trait]), _CAUTIOUS * np.exp(by_label)), correlation
+    sigma = np.outer(np.exp(np.r_[0, by_trait]), _CAUTIOUS * np.exp(by_label))
+    sigma[TRAITS.index("metal_poor"), 1] *= np.exp(values[-1])
+    return sigma, correlation
 
 
 def _covariances(values: Array, misses: Sequence[Miss]) -> tuple[Array, Array, Array]:

@@ -28,19 +28,33 @@ class Residuals(NamedTuple):
     noise: Array
 
 
+def _regress(depth: Array, values: Array, noise: Array) -> tuple[Array, Array, Array]:
+    """Each (stars, pixels): the templates, the variance expected of a star's miss when it is left
+    out, and the share of a star's own variance that is the models'. That miss is the product of
+    the first two."""
+    likeness = depth @ depth.T / depth.shape[1]
+    wrong = OWN**2 * np.diag(likeness)[:, None]
+    own = np.minimum(noise, _UNSEEN) + _LEAST_ERROR**2 + wrong
+    inverse = np.linalg.inv(SHARED**2 * likeness + own.T[..., None] * np.eye(len(depth)))
+    return np.einsum("pst,tp->sp", inverse, values), 1 / np.einsum("pss->sp", inverse), wrong / own
+
+
 def fit_pixel_error(emulator: SpectrumEmulator, stars: Sequence[Residuals]) -> PixelError:
     depth, values, noise = map(np.array, zip(*stars, strict=True))
-    likeness = depth @ depth.T / depth.shape[1]
-    own = np.minimum(noise, _UNSEEN) + _LEAST_ERROR**2 + OWN**2 * np.diag(likeness)[:, None]
-    inverse = np.linalg.inv(SHARED**2 * likeness + own.T[..., None] * np.eye(len(stars)))
-    templates = np.einsum("pst,tp->sp", inverse, values)
+    templates, expected, weights = _regress(depth, values, noise)
     to_depth = np.eye(len(emulator.basis), 1) - emulator.basis
-    # Each star's miss when it is left out, over the variance expected of that, sets the shape.
-    misses = np.square(templates) / np.einsum("pss->sp", inverse)
-    weights = OWN**2 * np.diag(likeness)[:, None] / own
+    misses = np.square(templates) * expected
     variance = (np.sum(weights * np.minimum(misses, 25), axis=0) + 1) / (weights.sum(axis=0) + 1)
     mixing = SHARED**2 * to_depth @ depth.T / depth.shape[1]
     return PixelError(mixing, templates, variance / variance.mean())
+
+
+def pixel_scatter(stars: Sequence[Residuals]) -> float:
+    """The median star's RMS miss beyond its noise when it is left out, over its RMS depth."""
+    depth, values, noise = map(np.array, zip(*stars, strict=True))
+    templates, expected, _ = _regress(depth, values, noise)
+    excess = np.mean(np.square(templates * expected) - noise, axis=1, where=noise < 1)
+    return round(float(np.median(np.sqrt(excess.clip(0) / np.square(depth).mean(axis=1)))), 4)
 
 
 def with_change(error: PixelError, flux: Array) -> PixelError:

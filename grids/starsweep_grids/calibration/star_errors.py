@@ -25,7 +25,7 @@ from starsweep_grids.calibration.references import Reference
 
 _TEMPERATURES = {"tracks": "track_error", "colours": "colour_error"}
 _CAUTIOUS = np.array([getattr(ErrorCard(), name).sigma["constant"] for name in _TEMPERATURES])
-_SIGMA_LIMITS = (0.01, 0.03)  # Stellar evolution codes differ among themselves by 1%.
+_SIGMA_LIMITS = (0.0125, 0.03)  # Evolution codes, and temperature scales, differ by 1 to 1.5%.
 _SLOPES = len(_TEMPERATURES) * len(TRAITS)
 _SLOPE_SIGMA = 0.015  # the prior on each trait's mean
 _GREY_SIGMA = 0.03  # mag, the prior on an offset that all bands share
@@ -94,7 +94,7 @@ def _design(star: Pulls, bands: list[str]) -> Array:
 
 
 def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[str, Any]:
-    """The `tracks`, `colours` and `bands` of an `ErrorCard`. A floor can rise, but never falls."""
+    """The parts of an `ErrorCard` that are not of spectra. A floor can rise, but never falls."""
     bands = sorted({band for star in stars for band in star.bands})
     designs = [_design(star, bands) for star in stars]
     firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]

@@ -87,7 +87,10 @@ class Telescope:
         wavelength, resolution, spectrograph = self._spectrograph
         flux = spectrograph(*components(self.model, star, self.emulator, "vrad"))[:, 0]
         error = np.full(self.pixels, 1 / self.snr)
-        flux = rng.normal(flux, error) if rng else flux
+        if rng:
+            shape = self.emulator.error_shape_at(wavelength, star["vrad"][0])
+            wrong = self.model.discrepancy.card.pixels**2 * np.mean(np.square(1 - flux))
+            flux = rng.normal(flux, np.sqrt(error**2 + wrong * shape))
         return Spectrum(
             wavelength, flux, error, resolution=resolution, medium=card.medium, name=name
         )

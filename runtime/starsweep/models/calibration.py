@@ -18,8 +18,8 @@ TRAITS: tuple[Trait, ...] = get_args(Trait)
 Row = Annotated[tuple[float, ...], Field(min_length=4, max_length=4)]
 # The fields of an `ErrorCard` that were measured with each part of a model set.
 MEASURED = {
-    "spectra": ("teff", "logg", "feh", "afe", "correlation", "coolest"),
-    "photometry": ("colours", "bands"),
+    "spectra": ("teff", "logg", "feh", "afe", "correlation", "coolest", "pixels"),
+    "photometry": ("colours", "bands", "wing_fits"),
     "tracks": ("tracks",),
 }
 
@@ -75,6 +75,7 @@ class ErrorCard(Schema):
     tracks: Trend = Trend.constant(0.015)
     correlation: tuple[Row, Row, Row, Row] | None = None
     bands: dict[str, BandError] = Field(default_factory=dict)
+    pixels: NonNegativeFloat = 0  # RMS error left in the flux, over the RMS depth of the lines
     wing_fits: float = 0  # mag by which 2MASS is too faint where it saturated
     coolest: float = 4000  # K, below which the spectra are not to be trusted
     references: int = 0  # how many stars it was measured on

@@ -11,6 +11,7 @@ import onnxruntime
 from starsweep.arrays import Array
 from starsweep.models.calibration import PixelError
 from starsweep.models.manifest import EmulatorCard, PhotometryCard, SpectrumCard
+from starsweep.wavelengths import LIGHT_SPEED
 
 Labels = Mapping[str, Array]
 
@@ -50,6 +51,12 @@ class SpectrumEmulator:
         other.basis = (self.basis + error.mixing @ error.templates).astype(self.basis.dtype)
         other.error_shape = error.variance
         return other
+
+    def error_shape_at(self, wavelength: Array, vrad: float) -> Array:
+        """`error_shape` on the observed pixels of a star at `vrad` km/s; flat if it is unknown."""
+        if self.error_shape is None:
+            return np.ones_like(wavelength)
+        return np.interp(wavelength / (1 + vrad / LIGHT_SPEED), self.wavelength, self.error_shape)
 
     def coefficients(self, labels: Labels) -> Array:
         return np.asarray(self._network.run(None, _feed(self.card, labels))[0])

@@ -45,14 +45,16 @@ class Galaxy(Prior):
     """For `distance`, `age` or `feh`. `youngest` (Gyr) is where the ages start.
 
     `thin_feh` is the thin disc's mean and σ, and a share of `strays` may have any [Fe/H].
+    `halo_strays` replaces that share for the halo.
     """
 
     youngest: float = YOUNGEST
     thin_feh: tuple[float, float] = (-0.2, 0.3)
     strays: float = 0.0
+    halo_strays: float | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.strays < 1:
+        if not (0 <= self.strays < 1 and 0 <= (self.halo_strays or 0) < 1):
             raise StarsweepError(f"{self}: strays must be a share from 0 to under 1")
 
     @property
@@ -73,7 +75,9 @@ class Galaxy(Prior):
         span = (self.youngest, OLDEST)
         ages = (Uniform(*span), Gaussian(10, 2, *span), Gaussian(12, 2, *span))
         metals = () if quantity == "age" else (Gaussian(*self.thin_feh), *_OLD_METALLICITIES)
-        return _Populations(densities / densities.sum(axis=0), ages, metals, self.strays)
+        in_halo = self.strays if self.halo_strays is None else self.halo_strays
+        strays = np.c_[[self.strays, self.strays, in_halo]]
+        return _Populations(densities / densities.sum(axis=0), ages, metals, strays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ class _Populations(Prior):
     shares: Array  # (3, distances)
     ages: tuple[Prior, ...]
     metals: tuple[Prior, ...]
-    strays: float
+    strays: Array  # (3, 1)
 
     @property
     def support(self) -> tuple[float, float]:
@@ -97,5 +101,5 @@ class _Populations(Prior):
         if not self.metals:
             return np.asarray(np.log(shares.sum(axis=0)))
         densities = np.exp([each.log_density(x, star) for each in self.metals])
-        usual = (shares * densities).sum(axis=0) / shares.sum(axis=0)
-        return np.asarray(np.log((1 - self.strays) * usual + self.strays / _METALLICITY_SPAN))
+        densities = (1 - self.strays) * densities + self.strays / _METALLICITY_SPAN
+        return np.asarray(np.log((shares * densities).sum(axis=0) / shares.sum(axis=0)))

@@ -25,7 +25,8 @@ _GALAXY: dict[str, Prior] = {
     "distance": Galaxy(),
     "age": Galaxy(),
     # The disc as it is near the Sun; stars that were picked for being rare must not be pulled in.
-    "feh_initial": Galaxy(thin_feh=(-0.05, 0.2), strays=0.02),
+    # The halo's tail of metal-poor stars is far longer than a Gaussian's.
+    "feh_initial": Galaxy(thin_feh=(-0.05, 0.2), strays=0.02, halo_strays=0.5),
 }
 _PAPER: dict[Preset, dict[str, Prior]] = {
     "h3": {"distance": Galaxy(), "age": Galaxy(youngest=4.0), "av": DustMap("sfd")},

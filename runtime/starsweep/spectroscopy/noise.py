@@ -5,7 +5,6 @@ from scipy.optimize import nnls
 
 from starsweep.arrays import Array
 from starsweep.spectroscopy.pixels import Pixels
-from starsweep.wavelengths import LIGHT_SPEED
 
 _OUTLIER = 4.0  # σ
 _LEAST_ERROR = 1e-4  # of the continuum
@@ -41,12 +40,8 @@ def pixel_sigma(pixels: Pixels, model: Array, continuum: Array, vrad: float) -> 
     Outliers are widened to 1σ, and correlated residuals count only once.
     """
     residuals = pixels.flux / continuum - model
-    shapes, emulator = [], pixels.emulator
-    if emulator.error_shape is not None:
-        rest = pixels.wavelength / (1 + vrad / LIGHT_SPEED)
-        shapes.append(np.interp(rest, emulator.wavelength, emulator.error_shape))
-    noise = pixels.noise / continuum
-    variance = typical_variance(residuals, noise, model, *shapes)
+    noise, shape = pixels.noise / continuum, pixels.emulator.error_shape_at(pixels.wavelength, vrad)
+    variance = typical_variance(residuals, noise, model, shape)
     # If lines that fit badly lost all of their weight, the next fit would be worse still.
     excess = variance - noise**2
     variance += np.clip(excess, excess.mean() / 2, excess.mean() * _CONTRAST) - excess
