@@ -1,8 +1,8 @@
 """A quick likelihood for a spectrum whose velocity is known roughly.
 
-With the continuum projected out, χ² is a quadratic form in the emulator's coefficients. It is kept
-whole at the best velocity and broadening. Its change with those two is kept for the few directions
-in which plausible spectra differ, as a Chebyshev series.
+With the continuum projected out, χ² is a quadratic form in the emulator's coefficients. At the best
+velocity and broadening, it is kept for all directions in which plausible spectra differ. Its change
+with those two is kept for the main few, as a Chebyshev series.
 """
 
 import numpy as np
@@ -13,8 +13,14 @@ from starsweep.forward.spectra import Modes, spectrum_labels, vbroad_of, width_o
 from starsweep.likelihood.spectrum import SpectrumTerm
 from starsweep.state import State
 
-_DIRECTIONS = 12
+_SPAN, _DIRECTIONS = 48, 12
 _FARTHEST = 8.0  # σ: spectra that fit worse than this get no more say in the directions
+
+
+def span_of(differences: Array, count: int) -> Array:
+    """Orthonormal rows (count, k) that best hold `differences` (n, k), small and large alike."""
+    unit = differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-12)
+    return np.asarray(np.linalg.svd(unit.astype(float), full_matrices=False).Vh[:count])
 
 
 def main_directions(gram: Array, differences: Array, count: int) -> tuple[Array, Array]:
@@ -64,9 +70,11 @@ class NearPeak:
         self._vrad = _Axis(np.array(vrad), scale=line_width)
         self._width = _Axis(width_of(np.array(vbroad)), scale=0.6)
 
-        whole = self._gram(self._modes(np.eye(len(self._centre))), *best)
-        directions, reduce = main_directions(whole[1:, 1:], plausible - self._centre, _DIRECTIONS)
-        modes = self._modes(directions)
+        span = span_of(plausible - self._centre, _SPAN)
+        self._to_span = span.T.astype(np.float32)
+        whole = self._gram(self._modes(span), *best)
+        directions, reduce = main_directions(whole[1:, 1:], self._away(plausible), _DIRECTIONS)
+        modes = self._modes(directions @ span)
         at_best = self._gram(modes, *best)
         nodes = [
             [self._gram(modes, velocity, vbroad_of(width)) - at_best for width in self._width.nodes]
@@ -78,6 +86,9 @@ class NearPeak:
         # The constant is large, so it stays out of single precision.
         self._peak = term.likelihood.log_norm - 0.5 * whole[0, 0]
         self._slope, self._curvature = 2 * whole[0, 1:], whole[1:, 1:]
+
+    def _away(self, coefficients: Array) -> Array:
+        return np.asarray((coefficients - self._centre) @ self._to_span)
 
     def _modes(self, directions: Array) -> Modes:
         return self._term.spectrograph.rest_modes(np.vstack([self._centre, directions]))
@@ -95,7 +106,7 @@ class NearPeak:
         return np.asarray(gram)
 
     def __call__(self, state: State) -> Array:
-        away = self._term.pixels.emulator.coefficients(spectrum_labels(state)) - self._centre
+        away = self._away(self._term.pixels.emulator.coefficients(spectrum_labels(state)))
         chi_square = np.einsum("nk,nk->n", away @ self._curvature + self._slope, away)
         amounts = away @ self._reduce
         amounts[:, 0] = 1
