@@ -89,11 +89,8 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
 def _add_xp(found: Observations, star: Star, model: StarModel, settings: Settings) -> None:
     if star.xp is None:
         return
-    models, any_rv = (
-        xp_models_beside(model.models.folder),
-        "rv" in {*settings.priors, *star.measurements},
-    )
-    found.xp = FittedXp.of(star.xp, models, settings, any_rv)
+    models = xp_models_beside(model.models.folder)
+    found.xp = FittedXp.of(star, models, settings)
     found.flags += models.instrument.partial_flags(found.xp.fit.comparison.spectra.valid[0])
     gaia = [band for band in found.bands if band.startswith("Gaia")]
     if repeated := [band for band in gaia if not band.endswith("_G")]:

@@ -61,6 +61,11 @@ class Star:
             xp=_xp(xp, str(name)),
         )
 
+    @property
+    def g_magnitude(self) -> Measurement:
+        """Gaia's G, of either release; NaN if it has none."""
+        return self.photometry.get("GaiaDR3_G") or self.photometry.get("GaiaDR2_G", (math.nan, 0))
+
 
 def _xp(given: Any, name: str) -> XpSpectrum | None:
     if given is None or isinstance(given, XpSpectrum):

@@ -16,7 +16,14 @@ from starsweep.models.checking import error_figures
 from starsweep.models.manifest import Credit, Errors, StoredFile
 from starsweep.xp.calibration import XpCalibration, teff_weights
 from starsweep.xp.labels import ESTIMATED, LABELS
-from starsweep.xp.models import ERRORS_KIND, FILE_NAME, FORMAT_VERSION, SvmCard, XpManifest
+from starsweep.xp.models import (
+    BASELINE_KIND,
+    ERRORS_KIND,
+    FILE_NAME,
+    FORMAT_VERSION,
+    SvmCard,
+    XpManifest,
+)
 from starsweep_export.folder import store, switch
 from starsweep_export.graphs import write_graph
 from starsweep_export.xp import svm_graph
@@ -25,12 +32,14 @@ from starsweep_grids.dust_laws import dust_note
 from starsweep_grids.stages import Stage
 from starsweep_grids.subsets import Subset
 from starsweep_grids.xp import simulation, svm_examples
+from starsweep_grids.xp.population import Mix
 from starsweep_grids.xp.stages import Workshop, code_of
 from starsweep_train.training import require_resources
 from starsweep_train.xp import emulator, svm
 
 _WILD = 3.0  # times the median error, past which a spectrum counts for no more in the covariance
 _LEAST_ERROR = 1e-4
+_BASELINE_STARS = 256
 _NOTES = (
     "The instrument is GaiaXPy's model of Gaia DR4 (Gaia DPAC; De Angeli, Montegriffo et al.), "
     "averaged over its ensemble; DR3's spectra are calibrated with its DR3 bases.",
@@ -70,6 +79,20 @@ def _export_emulator(workshop: Workshop, folder: Path) -> dict[str, object]:
         "emulator_errors": store(folder / "emulator-errors.h5"),
         "holdout": Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()}),
     }
+
+
+def _export_baseline(workshop: Workshop, folder: Path) -> StoredFile:
+    """Labels, `bolometric` magnitudes, the grid's `values`, and DR4 coefficients at G = 0."""
+    recipe, rng = workshop.recipe.grid, np.random.default_rng([workshop.recipe.grid.seed, 1])
+    truth = Mix(giants=0.1).draw(workshop.model_set.tracks, recipe.domain, _BASELINE_STARS, rng)
+    seen = workshop.observer.see(truth)
+    sides = {name: seen.samples[name] @ side.projection.T for name, side in workshop.sides.items()}
+    with create_hdf5(path := folder / "baseline.h5", BASELINE_KIND, FORMAT_VERSION) as file:
+        arrays = (
+            truth | sides | {"values": np.column_stack([np.log(seen.counts()), seen.correction])}
+        )
+        file.update({name: values.astype("f4") for name, values in arrays.items()})
+    return store(path)
 
 
 def _train_svm(
@@ -138,6 +161,7 @@ def _manifest(workshop: Workshop, folder: Path) -> XpManifest:
             "noise": recipe.noise,
             "instrument": _copied(workshop.instrument_file, folder),
             "hr_diagram": _copied(workshop.hr_diagram_file, folder),
+            "baseline": _export_baseline(workshop, folder),
             "calibration": recipe.calibration
             and _copied(recipe.calibration, folder, "calibration.h5"),
             "svms": _export_svms(workshop, calibration, folder),

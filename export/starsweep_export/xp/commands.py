@@ -35,5 +35,38 @@ def build_xp(
     typer.echo(f"Wrote the BP/RP models to {out}. The emulator's errors in ln flux: {errors}")
 
 
-def calibrate_xp() -> None:
-    require_folder(Path())
+def calibrate_xp(
+    catalogues: Annotated[
+        list[Path], typer.Argument(help="Of real stars with BP/RP spectra, and any known labels.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="F.h5", help="For a recipe's calibration.")],
+    standards: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="Stars of known flux.", show_default="as the models have"),
+    ] = None,
+    models: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="BP/RP models.", show_default="the shipped ones"),
+    ] = None,
+) -> None:
+    """Measure how real BP/RP spectra depart from the models."""
+    from threadpoolctl import threadpool_limits
+
+    from starsweep.readers import read_catalogue
+    from starsweep.xp.models import load_xp_models
+    from starsweep_grids.xp.calibration import calibrate, require_count
+    from starsweep_grids.xp.standards import flux_bias, read_standards
+
+    require_folder(out.parent)
+    xp_models, tables = load_xp_models(models), list(map(read_catalogue, catalogues))
+    require_count(sum(map(len, tables)))
+    stars = [
+        rows.entry(index).star(with_spectra=False) for rows in tables for index in range(len(rows))
+    ]
+    bias = xp_models.calibration.flux_bias
+    if standards:
+        bias = flux_bias(read_standards(standards), xp_models.instrument)
+    with threadpool_limits(1):
+        found = calibrate(xp_models, stars, bias)
+    found.calibration.save(out)
+    typer.echo(f"Wrote {out}, from {len(found.stars.names)} of {len(stars)} stars")

@@ -25,6 +25,7 @@ svm (float[batch, {bands}] counts)
     centred = Sub(stretched, centre)
     features = MatMul(centred, axes)
 
+    vectors = Cast<to = 1>(short_vectors)
     scaled = Mul(features, scales)
     column_scales = Transpose<perm = [0, 2, 1]>(scales)
     scaled_vectors = Mul(vectors, column_scales)
@@ -66,7 +67,6 @@ def write_svm(trained: Regressions, held_out: Array, path: Path) -> None:
     reach = NEARBY * trained.spread
     constants = vars(trained.features) | {
         "scales": trained.scales[:, None],
-        "vectors": trained.vectors.T,
         "dual": trained.dual[..., None],
         "intercept": trained.intercept,
         "reach": reach,
@@ -79,6 +79,9 @@ def write_svm(trained: Regressions, held_out: Array, path: Path) -> None:
     model.graph.initializer.extend(
         numpy_helper.from_array(np.asarray(values, np.float32), name)
         for name, values in constants.items()
+    )
+    model.graph.initializer.append(
+        numpy_helper.from_array(trained.vectors.T.astype(np.float16), "short_vectors")
     )
     onnx.save(model, path)
     found = open_graph(path).run(["estimates"], {"counts": held_out.astype(np.float32)})[0]

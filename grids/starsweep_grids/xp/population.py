@@ -11,12 +11,12 @@ from starsweep.arrays import Array, Mask
 from starsweep.forward.stars import SUN_BOLOMETRIC, SUN_LOGG, SUN_TEFF
 from starsweep.models.domain import Domain
 from starsweep.models.tracks import Tracks
-from starsweep.priors.distributions import Distribution, Tabulated
+from starsweep.priors.distributions import Distribution
 from starsweep.priors.stellar import Kroupa
 from starsweep.progress import track
 from starsweep.xp.hr_diagram import HrDiagram, bolometric_magnitude
 from starsweep.xp.labels import USUAL_RV, usual_alpha
-from starsweep.xp.priors import MOCK_FEH, mock_log_weight
+from starsweep.xp.priors import MOCK_AV, MOCK_FEH, mock_log_weight
 
 _OLDEST = 13.5  # Gyr
 _RICHEST_DWARFS = 0.2  # [Fe/H] above which the tracks may lack the least massive stars
@@ -86,7 +86,7 @@ class Mix:
     giants: float = 0.02
     hottest: float = 10_000
     feh: Distribution = MOCK_FEH
-    av: Distribution = Tabulated([0, 0.9999, 1, 10], [0.2775, 0.2775, 0.0803, 0.0803])
+    av: Distribution = MOCK_AV
 
     def _kinds(self, teff: Array, logg: Array) -> Mapping[str, tuple[float, Mask]]:
         is_giant, total = (teff < TYPES["G"]) & (logg < 4), sum(PAPER_SHARES.values())

@@ -48,18 +48,18 @@ class SvmRecipe(Schema):
     """Regressions are trained on `count` stars at each G, after a search on `search_count`.
 
     `magnitudes` are for simulations, and `real_magnitudes` for spectra with the calibration's
-    errors. The search tries each of the lists: the number of principal components, C, γ and ε. C and
-    ε are for labels of unit spread, and γ is for inputs of unit mean square length.
+    errors. The search tries each of the lists: the number of principal components, C, γ and ε.
+    C and ε are for labels of unit spread, and γ is for inputs of unit mean square length.
     """
 
     magnitudes: Magnitudes = (9, 15, 17, 18, 18.5, 19, 19.5, 20)
-    real_magnitudes: Magnitudes = (14, 17, 18, 19)
-    count: Annotated[int, Field(ge=100, le=20_000)] = 5000
-    search_count: Annotated[int, Field(ge=50, le=20_000)] = 1000
-    components: tuple[Annotated[int, Field(ge=2, le=60)], ...] = (8, 16, 28)
-    penalties: Choices = (1, 10)
-    gammas: Choices = (0.05, 0.2, 0.8)
-    epsilons: Choices = (0.02, 0.1)
+    real_magnitudes: Magnitudes = (13, 16.5, 18.5)
+    count: Annotated[int, Field(ge=100, le=20_000)] = 7000
+    search_count: Annotated[int, Field(ge=50, le=20_000)] = 1200
+    components: tuple[Annotated[int, Field(ge=2, le=60)], ...] = (10, 22)
+    penalties: Choices = (2, 20)
+    gammas: Choices = (0.15, 0.5, 1.5)
+    epsilons: Choices = (0.02, 0.08)
     seed: Seed = 0
 
 

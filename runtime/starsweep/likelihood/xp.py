@@ -10,15 +10,15 @@ from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel, atmosphere
 from starsweep.likelihood.term import Term, View
 from starsweep.models.domain import Domain
-from starsweep.priors.distributions import Fixed, Prior
+from starsweep.priors.distributions import Fixed
 from starsweep.settings import Settings
+from starsweep.star import Star
 from starsweep.state import State
 from starsweep.xp.comparison import Forward, Spectra
 from starsweep.xp.ilium import POOR_FIT, Fit, Hints, Ilium
 from starsweep.xp.labels import COORDINATES, labels_at
 from starsweep.xp.models import XpModels
 from starsweep.xp.priors import FREE_RV, XpPriors
-from starsweep.xp.spectrum import XpSpectrum
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,16 @@ class FittedXp:
     fit: Fit
 
     @classmethod
-    def of(cls, spectrum: XpSpectrum, models: XpModels, settings: Settings, any_rv: bool) -> Self:
-        rv = settings.priors.get("rv")
-        priors: dict[str, Prior] = (
-            {"rv": rv if isinstance(rv, Fixed) else FREE_RV} if any_rv else {}
-        )
+    def of(cls, star: Star, models: XpModels, settings: Settings) -> Self:
+        assert star.xp
+        rv, any_rv = settings.priors.get("rv"), "rv" in {*settings.priors, *star.measurements}
+        priors = {"rv": rv if isinstance(rv, Fixed) else FREE_RV} if any_rv else {}
         space = XpPriors(Settings(priors=priors), models.manifest.domain).space
         forward, hints = (
             Forward(models, settings.uses_model_error),
             np.zeros((1, 1, len(COORDINATES))),
         )
-        spectra = Spectra.stack([forward.observed(spectrum)])
+        spectra = Spectra.stack([forward.observed(star.xp, star.g_magnitude[0])])
         return cls(forward, Ilium(forward, space).fit(spectra, Hints(hints, hints)))
 
     @property

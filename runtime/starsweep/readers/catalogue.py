@@ -189,7 +189,7 @@ class Catalogue:
         )
 
 
-def _own_xp(tables: list[Table], mapped: Iterable[str]) -> XpTable | None:
+def own_xp(tables: list[Table], mapped: Iterable[str]) -> XpTable | None:
     """The BP/RP spectra of a file that holds them itself, and so names no other files."""
     files = {key for meaning in _FILES for key in names.CATALOGUE[meaning].split()}
     has_files = not files.isdisjoint([*map(names.key, max(tables, key=len).columns), *mapped])
@@ -216,7 +216,7 @@ def read_catalogue(
     shared = open_xp(xp) if xp else None
     with naming(path):
         tables = read_tables(path, [*(columns or ()), *bands])
-        own = None if shared else _own_xp(tables, (columns or {}).values())
+        own = None if shared else own_xp(tables, (columns or {}).values())
         table = own.table if own else max(tables, key=len)
         layout = find_layout(table, columns, bands)
         table.row(len(table) - 1, list(layout.columns.values()))  # HDF5 columns can be too short

@@ -11,7 +11,8 @@ from starsweep.bands import BANDS
 from starsweep.errors import StarsweepError
 from starsweep.models.manifest import FILE_NAME, Manifest
 from starsweep.quantities import QUANTITIES
-from starsweep.readers.catalogue import read_catalogue
+from starsweep.readers.catalogue import own_xp, read_catalogue
+from starsweep.readers.describe_xp import describe_xp, describe_xp_models
 from starsweep.readers.dialect import NUMBER
 from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
 from starsweep.readers.images import images
@@ -24,6 +25,7 @@ from starsweep.readers.table import Table, plain
 from starsweep.readers.tabular import holds_spectrum
 from starsweep.settings import Settings
 from starsweep.spectrum import NEEDS, Spectrum
+from starsweep.xp.models import FILE_NAME as XP_FILE_NAME
 
 Lines = Iterator[tuple[str, str]]
 
@@ -37,6 +39,8 @@ _STAND_INS = SpectrumOptions(medium="air", resolution=1000)
 
 def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:
     """(label, text) for a user's data or settings, a model set or Starsweep's HDF5."""
+    if (path / XP_FILE_NAME).is_file() and not (path / FILE_NAME).exists():
+        return describe_xp_models(path)
     if path.is_dir() or path.name == FILE_NAME:
         return _model_set(path if path.is_dir() else path.parent)
     path = existing(path)
@@ -51,6 +55,8 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
         if options.specutils_format or (not columns and _has_images(path)):
             return _spectrum(path, options)
         tables = read_tables(path, [*options.named_columns(), *columns])
+        if not columns and (xp := own_xp(tables, ())):
+            return describe_xp(xp)
         if not columns and _is_photometry(tables[0]):
             return _photometry(path)
         if not columns and (rows := listed_quantities(tables[0])):

@@ -12,19 +12,32 @@ from starsweep.files import create_hdf5, open_hdf5
 
 FORMAT_VERSION = 1
 _KIND = "BP/RP calibration"
-TEFF_NODES = np.array([3000.0, 3700, 4400, 5100, 5900, 7000, 8500, 12_000])
+TEFF_NODES = np.geomspace(3000, 10_000, 8)
+_NODE_WIDTH = 0.1  # in ln Teff
 TRAITS = 3
-# σ of ln Teff, log g, [Fe/H] and Av, until they are measured.
-_GUESSED_LABEL_ERRORS = (0.02, 0.3, 0.2, 0.05)
+# σ of ln Teff, log g, [Fe/H] and Av at each node, which few stars are known well enough to measure.
+LABEL_ERRORS = np.array(
+    [
+        [0.025, 0.02, 0.016, 0.015, 0.012, 0.015, 0.02, 0.03],
+        [0.4, 0.35, 0.25, 0.25, 0.25, 0.2, 0.15, 0.2],
+        [0.3, 0.25, 0.15, 0.12, 0.1, 0.15, 0.25, 0.4],
+        [0.15, 0.1, 0.04, 0.03, 0.03, 0.03, 0.03, 0.03],
+    ]
+).T
+ROUGHNESS = np.interp(TEFF_NODES, (3300, 5000), (4, 1))  # of cool models, beside the Sun's
+_UNCALIBRATED = 1.5
 _COLOURS = (-0.6, 1.0)  # −2.5 log10(BP / RP counts): the span of the flux standards
 _GATED = (10.5, 12.0)  # G, across which Gaia changes its windows and exposures
 
 
 def teff_weights(teff: Array) -> Array:
-    """Each star's share in each of `TEFF_NODES`, shape (n, nodes)."""
-    place = np.interp(teff, TEFF_NODES, np.arange(len(TEFF_NODES))).astype(np.float32)
-    nodes = np.arange(len(TEFF_NODES), dtype=np.float32)
-    return np.asarray(np.maximum(1 - np.abs(place - nodes[:, None]), 0).T)
+    """Each star's share in each of `TEFF_NODES`, shape (n, nodes).
+
+    They are smooth, since a fit would take any kink for a sharp thermometer.
+    """
+    nodes = np.log(TEFF_NODES, dtype=np.float32)[:, None]
+    weights = np.exp(-0.5 * np.square((np.log(teff, dtype=np.float32) - nodes) / _NODE_WIDTH))
+    return np.asarray((weights / weights.sum(axis=0)).T)
 
 
 def star_terms(labels: Mapping[str, Array]) -> Array:
@@ -67,19 +80,18 @@ class XpCalibration:
     def guessed(cls, wavelength: Array) -> Self:
         """For models that have met no real star."""
         nodes, bands = len(TEFF_NODES), len(wavelength)
-        coolness = np.interp(TEFF_NODES, (3300, 5000), (4, 1))
         return cls(
             np.zeros((3, bands)),
             np.zeros((TRAITS * nodes, bands)),
-            coolness[:, None, None] ** 2 * smooth_errors(wavelength),
-            np.tile(_GUESSED_LABEL_ERRORS, (nodes, 1)),
+            ROUGHNESS[:, None, None] ** 2 * smooth_errors(wavelength),
+            _UNCALIBRATED * LABEL_ERRORS,
         )
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_hdf5(path, _KIND, FORMAT_VERSION) as file:
-            return cls(*(file[field.name][:] for field in fields(cls)))
+            return cls(*(file[field.name][:].astype(float) for field in fields(cls)))
 
     def save(self, path: Path) -> None:
         with create_hdf5(path, _KIND, FORMAT_VERSION) as file:
-            file.update(vars(self))
+            file.update({name: values.astype("f4") for name, values in vars(self).items()})

@@ -1,5 +1,6 @@
 """A batch of spectra against their models, with every error taken into account."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +14,13 @@ from starsweep.errors import StarsweepError
 from starsweep.xp.calibration import flux_terms, star_terms, teff_weights
 from starsweep.xp.instrument import Bands
 from starsweep.xp.models import XpModels
-from starsweep.xp.spectrum import XpSpectrum
+from starsweep.xp.spectrum import SampledXp, XpSpectrum
 
 # Bands overlap, so some patterns of them have almost no noise. None is trusted past this share.
 _LEAST_NOISE = 0.02
 _LEAST_SIGNAL = 5.0  # S/N of the total counts
 _COUNTS_AT_G_0 = 1.95e10  # e⁻/s in all the bands, within 0.2 mag for any star
+SAME_MAGNITUDE = 0.5  # a spectrum that is further from the star's G may be another's
 _BRIGHTEST, _FAINTEST = -5.0, 25.0  # G
 
 
@@ -47,23 +49,37 @@ class Forward:
             log_counts = log_counts + star_terms(flat) @ self._star_bias
         return np.exp(log_counts).reshape(*shape, -1), values[:, -1].reshape(shape)
 
-    def observed(self, spectrum: XpSpectrum) -> Bands:
-        """In e⁻/s, less the known bias of its release."""
+    def _in_watts(self, spectrum: XpSpectrum, magnitude: float) -> Bands:
+        """A flux that is a power of ten away from its G is in some other unit."""
         instrument = self.models.instrument
-        flux, covariance, valid = instrument.bands(spectrum)
+        bands = instrument.bands(spectrum)
+        if isinstance(spectrum, SampledXp) and (total := bands.flux @ instrument.area) > 0:
+            excess = 0.4 * (magnitude - rough_magnitude(total))
+            if abs(excess) > 0.5 and abs(excess - round(excess)) < 0.4 * SAME_MAGNITUDE:
+                return instrument.bands(spectrum.times(10.0 ** -round(excess)))
+        return bands
+
+    def observed(self, spectrum: XpSpectrum, magnitude: float = math.nan) -> Bands:
+        """In e⁻/s, less the known bias of its release. `magnitude` is the star's G, if known."""
+        instrument = self.models.instrument
+        flux, covariance, valid = self._in_watts(spectrum, magnitude)
         gain, total = instrument.area, flux @ instrument.area
+        if total > 0 and not _BRIGHTEST < rough_magnitude(total) < _FAINTEST:
+            raise StarsweepError(
+                f"the BP/RP spectrum would have G = {rough_magnitude(total):.0f}, so its unit is "
+                "wrong: fluxes are in W/m²/nm unless they state a unit"
+            )
         if not total > _LEAST_SIGNAL * np.sqrt(abs(gain @ covariance @ gain)):
             raise StarsweepError("the BP/RP spectrum has no significant flux")
-        magnitude = -2.5 * np.log10(total / _COUNTS_AT_G_0)
-        if not _BRIGHTEST < magnitude < _FAINTEST:
-            raise StarsweepError(
-                f"the BP/RP spectrum is as bright as G = {magnitude:.0f}, so its unit is wrong: "
-                "fluxes are in W/m²/nm unless they state a unit"
-            )
         if self.is_real and spectrum.release == "DR3":
             terms = flux_terms(*colour_and_magnitude((flux * gain)[None], instrument.is_bp))
             gain = gain * np.exp(-terms[0] @ self.models.calibration.flux_bias)
         return Bands(flux * gain, covariance * np.outer(gain, gain), valid)
+
+
+def rough_magnitude(total: float) -> float:
+    """The G of a star that gives these e⁻/s in all the bands."""
+    return -2.5 * math.log10(total / _COUNTS_AT_G_0)
 
 
 def colour_and_magnitude(counts: Array, is_bp: Mask) -> tuple[Array, Array]:
@@ -158,7 +174,7 @@ class Comparison:
         return model, scale
 
     def side_by_side(self, counts: Array) -> Array:
-        """e⁻/s of shape (2, n, bands): the stars', and their models' (n, 1, bands) scaled to fit."""
+        """e⁻/s of shape (2, n, bands): the stars', and their models' (n, 1, bands) as fitted."""
         observed = np.where(self.spectra.valid, self.spectra.counts, np.nan)
         scaled = counts[:, 0] * self.residuals(counts)[1]
         return np.asarray(np.array([observed, scaled]) * self.spectra.total[:, None])

@@ -18,7 +18,7 @@ from starsweep.xp.priors import DERIVED
 
 _PERCENTILES = np.array([0.15866, 0.5, 0.84134])
 _SIGMAS = np.array([-1.0, 0.0, 1.0])
-_TENSION = 6.0  # σ
+_TENSION, _DISAGREEMENT = 6.0, 4.0  # σ
 _FEWEST_SAMPLES = 40
 # A posterior this wide may be two: in ln Teff, and in log g.
 _WIDE = {"teff": 0.15, "logg": 0.8}
@@ -144,3 +144,20 @@ def from_svm(forward: Forward, spectra: Spectra) -> Estimates:
     for name, stars in zip(ESTIMATED, is_outside.T, strict=True):
         found.flag_edge(name, "grid_edge", stars)
     return found
+
+
+def combined(chosen: Estimates, others: dict[str, Estimates]) -> Estimates:
+    """`chosen`, with the others' medians beside it and a flag wherever one is far from it."""
+    for name in (name for name in ESTIMATED if name in chosen.quantiles):
+        low, middle, high = chosen.quantiles[name].T
+        apart = np.zeros(len(middle), bool)
+        for method, other in others.items():
+            lower, median, upper = other.quantiles[name].T
+            chosen.extras[f"{name}_{method}"] = median
+            # Each interval's half that faces the other.
+            facing = np.where(
+                median > middle, [high - middle, median - lower], [middle - low, upper - median]
+            )
+            apart |= np.abs(median - middle) > _DISAGREEMENT * np.hypot(*facing)
+        chosen.flags[f"disagreement:{name}"] = apart
+    return chosen

@@ -15,11 +15,11 @@ from starsweep.priors.distributions import Gaussian, Prior
 from starsweep.settings import Settings
 from starsweep.star import Measurement, Star
 from starsweep.xp.aeneas import Aeneas
-from starsweep.xp.comparison import Comparison, Forward, Spectra
-from starsweep.xp.estimates import Estimates, from_aeneas, from_ilium, from_svm
+from starsweep.xp.comparison import SAME_MAGNITUDE, Comparison, Forward, Spectra, rough_magnitude
+from starsweep.xp.estimates import Estimates, combined, from_aeneas, from_ilium, from_svm
 from starsweep.xp.ilium import Fit, Hints, Ilium
 from starsweep.xp.instrument import Bands
-from starsweep.xp.labels import COORDINATES, ESTIMATED, G_BAND, as_coordinate, labels_at
+from starsweep.xp.labels import COORDINATES, as_coordinate, labels_at
 from starsweep.xp.models import XpModels
 from starsweep.xp.priors import DERIVED, XpPriors
 
@@ -28,7 +28,6 @@ BATCH = 64  # stars; more would not stay in the processor's cache
 _ROUNDS, _SAMPLES_A_ROUND = 5, 60
 _NONE = (0.0, math.inf)
 _MAGNITUDE_FLOOR = 0.02  # of G, or of the spectrum's own when there is none
-_DISAGREEMENT = 4.0  # σ
 
 Row = dict[str, Any]
 
@@ -93,7 +92,7 @@ class Estimator:
     def _ready(self, star: Star, seed: int) -> _Ready:
         if star.xp is None:
             raise StarsweepError("it has no BP/RP spectrum")
-        bands = self.ilium.forward.observed(star.xp)
+        bands = self.ilium.forward.observed(star.xp, star.g_magnitude[0])
         if self.method == "svm" and not bands.valid.all():
             raise StarsweepError("the SVM needs all of BP and RP; use another method")
         is_sampled = self.method not in ("svm", "ilium")
@@ -118,7 +117,7 @@ class Estimator:
     def _aeneas(self, batch: Sequence[_Ready], fit: Fit, hints: Hints, method: str) -> Estimates:
         stars = [each.star for each in batch]
         parallax = np.array([each.parallax if method == "aeneas-pq" else _NONE for each in batch])
-        magnitude = np.array([star.photometry.get(G_BAND, (math.nan, 0)) for star in stars])
+        magnitude = np.array([star.g_magnitude for star in stars])
         magnitude[:, 1] = np.hypot(magnitude[:, 1], _MAGNITUDE_FLOOR)
         names = {name for star in stars for name in star.measurements} & self._usable
         measured = {
@@ -148,7 +147,7 @@ class Estimator:
         }
         each["aeneas_p"] = self._aeneas(batch, fit, hints, "aeneas-p")
         has_parallax = any(ready.parallax != _NONE for ready in batch)
-        return _combined(
+        return combined(
             self._aeneas(batch, fit, hints, "aeneas-pq") if has_parallax else each["aeneas_p"], each
         )
 
@@ -157,6 +156,9 @@ class Estimator:
         if method in ("aeneas-pq", "best"):
             method = "aeneas-p" if ready.parallax == _NONE else "aeneas-pq"
         flags += self.models.instrument.partial_flags(ready.bands.valid)
+        gap = rough_magnitude(ready.bands.flux.sum()) - star.g_magnitude[0]
+        if abs(gap) > SAME_MAGNITUDE and ready.bands.valid.all():
+            flags.append("poor_fit:photometry")
         taken = self._usable | {"parallax", "distance"}
         notes = [
             f"no use for the {kind} of {', '.join(unused)} in this fit"
@@ -188,9 +190,9 @@ class Estimator:
         """One absurd spectrum must not cost the rest of its batch."""
         try:
             return list(self._batch_rows(batch))
-        except np.linalg.LinAlgError:
+        except (ArithmeticError, ValueError, StarsweepError) as error:
             if len(batch) == 1:
-                return ["the fit failed, as the spectrum or its errors are singular"]
+                return [f"the fit failed: {error}"]
             return [row for each in batch for row in self._safely([each])]
 
     def rows(self, stars: Sequence[Star], seeds: Sequence[int]) -> list[Row | str]:
@@ -218,25 +220,8 @@ class Estimator:
                 for axis, name in enumerate(COORDINATES):
                     if row[name] is not None:
                         point[axis] = as_coordinate(name, row[name])
-                spectra = Spectra.stack([self.ilium.forward.observed(star.xp)])
+                spectra = Spectra.stack([self.ilium.forward.observed(star.xp, star.g_magnitude[0])])
                 comparison = Comparison.blind(self.ilium.forward, spectra)
                 model = self.ilium.forward(labels_at(point[None, None]))[0]
                 found[:, index] = comparison.side_by_side(model)[:, 0]
         return found
-
-
-def _combined(chosen: Estimates, others: dict[str, Estimates]) -> Estimates:
-    """`chosen`, with the others' medians beside it and a flag wherever one is far from it."""
-    for name in (name for name in ESTIMATED if name in chosen.quantiles):
-        low, middle, high = chosen.quantiles[name].T
-        apart = np.zeros(len(middle), bool)
-        for method, other in others.items():
-            lower, median, upper = other.quantiles[name].T
-            chosen.extras[f"{name}_{method}"] = median
-            # Each interval's half that faces the other.
-            facing = np.where(
-                median > middle, [high - middle, median - lower], [middle - low, upper - median]
-            )
-            apart |= np.abs(median - middle) > _DISAGREEMENT * np.hypot(*facing)
-        chosen.flags[f"disagreement:{name}"] = apart
-    return chosen

@@ -104,13 +104,13 @@ class Ilium:
 
         return at
 
-    def informed(self, comparison: Comparison, points: Array) -> Comparison:
-        """With the models' errors at points (n, 5)."""
+    def slopes(self, points: Array) -> Array:
+        """At points (n, 5): the counts, then their slopes in `ESTIMATED`; shape (n, 5, bands)."""
         steps = DIFFERENCES[: len(ESTIMATED)]
         offsets = np.vstack([np.zeros(len(DIFFERENCES)), np.diag(DIFFERENCES)[: len(steps)]])
         counts = self.forward(labels_at(points[:, None] + offsets))[0]
         counts[:, 1:] = (counts[:, 1:] - counts[:, :1]) / steps[:, None]
-        return comparison.informed(self.forward, labels_at(points), counts)
+        return counts
 
     def fit(self, spectra: Spectra, hints: Hints) -> Fit:
         """`hints` has the shape (n, 1, 5)."""
@@ -118,7 +118,9 @@ class Ilium:
         blind = self.residuals(comparison, hints)
         first = minimise(blind, self.space, self._nearest(spectra), _FIRST_STEPS)
         start = minimise(blind, self.space, first.best().points, _LAST_STEPS).points
-        comparison = self.informed(comparison, start[:, 0])
+        comparison = comparison.informed(
+            self.forward, labels_at(start[:, 0]), self.slopes(start[:, 0])
+        )
         best = minimise(self.residuals(comparison, hints), self.space, start, _LAST_STEPS)
         misses = comparison.residuals(self.forward(labels_at(best.points))[0])[0]
         chi_square = np.square(misses[:, 0], dtype=float).sum(axis=1)

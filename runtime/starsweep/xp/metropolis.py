@@ -15,9 +15,9 @@ import numpy as np
 
 from starsweep.arrays import Array, Indices
 
-CHAINS = 128
-_FIRST_DRAWS, _STAGES = 640, 5
-_FEWEST_EFFECTIVE = 56  # chains that a stage may leave
+CHAINS = 160
+_FIRST_DRAWS, _STAGES = 800, 6
+_FEWEST_EFFECTIVE = 84  # chains that a stage may leave
 _INCREMENTS = np.append(1, 0.55 ** np.arange(1, 14) ** 1.15).astype(np.float32)
 _TAILS = 6  # the degrees of freedom of every proposal's t distribution
 
@@ -54,7 +54,7 @@ def _rows(values: Array, indices: Indices) -> Array:
 
 @dataclass(frozen=True)
 class Mixture:
-    """t distributions for each star: `weights` (n, k), `means` (n, k, d) and lower Cholesky `roots`."""
+    """Each star's t distributions: `weights` (n, k), `means` (n, k, d) and Cholesky `roots`."""
 
     weights: Array
     means: Array

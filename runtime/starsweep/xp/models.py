@@ -25,7 +25,7 @@ from starsweep.xp.noise import Noise
 
 FORMAT_VERSION = 1
 FILE_NAME = "xp-manifest.json"
-ERRORS_KIND = "BP/RP emulator errors"
+ERRORS_KIND, BASELINE_KIND = "BP/RP emulator errors", "BP/RP baseline"
 SHIPPED = Path(starsweep_checkpoints.__file__).parent / "xp"
 _ROWS_AT_ONCE = 1024  # more would not stay in the processor's cache
 
@@ -50,7 +50,8 @@ class XpManifest(Schema):
     """`emulator` takes `labels` and gives `values` (batch, bands + 1).
 
     Those are ln of the e⁻/s in each band at G = 0, then the bolometric correction in G, extinction
-    included. `holdout` is in ln flux, and `emulator_errors` has its covariances.
+    included. `holdout` is in ln flux, and `emulator_errors` has its covariances. `baseline` has
+    stars straight from the SEDs, to check the models by.
     """
 
     format_version: int = FORMAT_VERSION
@@ -64,6 +65,7 @@ class XpManifest(Schema):
     emulator_errors: StoredFile
     instrument: StoredFile
     hr_diagram: StoredFile
+    baseline: StoredFile
     calibration: StoredFile | None = None
     svms: tuple[SvmCard, ...] = ()
     recipe: dict[str, Any]

@@ -27,6 +27,7 @@ from starsweep.xp.newton import Space
 DERIVED = ("distance", "parallax", "radius", "luminosity")
 FREE_RV = Uniform(2.3, 5.5)
 MOCK_FEH = Gaussian(-0.5, 1.1, -2.5, 0.5)
+MOCK_AV = Tabulated([0, 0.9999, 1, 10], [0.2775, 0.2775, 0.0803, 0.0803])  # 28% are under 1
 # Share, mean and σ of the thin disc, the thick disc and the halo. The halo's share is generous, so
 # that stars that were picked for being rare are not pulled in.
 _POPULATIONS = ((0.78, -0.05, 0.22), (0.13, -0.55, 0.35), (0.09, -1.6, 0.9))
@@ -56,7 +57,7 @@ def _galactic_distances() -> Tabulated:
 
 def _defaults(preset: str) -> dict[str, Prior]:
     if preset == "mock":
-        return {"feh": MOCK_FEH, "distance": LogUniform(1e-3, 1e7), "av": Uniform(0, 20)}
+        return {"feh": MOCK_FEH, "distance": LogUniform(1e-3, 1e7), "av": MOCK_AV}
     if preset != "default":
         raise StarsweepError(f"BP/RP alone takes the preset default or mock, not {preset}")
     return {"feh": galactic_metallicities(), "distance": _galactic_distances(), "av": TypicalDust()}

@@ -13,7 +13,7 @@ from starsweep_grids.xp.recipe import SvmRecipe
 
 HELD_OUT = 0.25  # stars for the search's scores and for the errors, for each that is trained on
 NEARBY, KERNEL_POWER = 0.4, 4  # the reach of the errors' average, in the labels' spreads
-_SOFTENING = 3.0  # σ of a band, below which its counts are not taken as a logarithm
+_SOFTENING = 12.0  # σ of a band, below which its counts are not taken as a logarithm
 _NOVEL = 3.0  # times the squared distance that nearly every held-out star is within
 
 
@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """Principal components of asinh(counts / softening), in order of their signal-to-noise ratio."""
+    """Principal components of asinh(counts / softening), the clearest of noise first."""
 
     softening: Array
     centre: Array
@@ -48,8 +48,8 @@ class Features:
         noise += 0.02 * np.diag(np.diag(noise))
         ratio, axes = eigh(np.cov(clean, rowvar=False), noise)
         ratio, axes = ratio[::-1][:count].clip(0), axes[:, ::-1][:, :count]
-        # Of unit spread, times the share of it that is signal.
-        return cls(softening, noisy.mean(axis=0), axes * ratio / (1 + ratio) ** 1.5)
+        # Of about unit spread, times the share of it that is signal; the clearest count for more.
+        return cls(softening, noisy.mean(axis=0), axes * ratio / (1 + ratio) ** 1.4)
 
     def __call__(self, counts: Array) -> Array:
         return np.asarray((np.arcsinh(counts / self.softening) - self.centre) @ self.axes)
@@ -124,6 +124,7 @@ def train_regressions(examples: Examples, recipe: SvmRecipe) -> Regressions:
         features(examples.noisy),
         *(f(examples.labels, 0) for f in (np.mean, np.std)),
     )
+    points[known] = points[known].astype(np.float16)  # as they are stored
     targets = (examples.labels - centre) / spread
     choices = _search(points, targets, held, recipe)
     scales = np.array([_scales(points, choice.components, choice.gamma) for choice in choices])
