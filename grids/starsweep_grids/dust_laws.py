@@ -39,9 +39,11 @@ def dust_note(law: DustLaw) -> str:
     note = f"Dust follows {_AUTHORS[law]}, from dust-extinction, and reddens each SED before it is "
     if law == _WIDEST:
         return note + "integrated."
+    first, last = reach(law)
     return note + (
-        "integrated. Outside its {:.0f}–{:.0f} Å the curve has the shape of {}, scaled to meet it."
-    ).format(*reach(law), _AUTHORS[_WIDEST])
+        f"integrated. Outside its {first:.0f}–{last:.0f} Å the curve has the shape of "
+        f"{_AUTHORS[_WIDEST]}, scaled to meet it."
+    )
 
 
 def _curve(law: DustLaw, rv: float, wavelength: Array) -> Array:

@@ -22,7 +22,7 @@ Range = tuple[float, float]
 
 def covering(nodes: Array, low: float, high: float) -> list[int]:
     """Indices of the fewest nodes that span a range, or as much of it as they can."""
-    first, last = np.searchsorted(nodes, low, "right") - 1, np.searchsorted(nodes, high)
+    first, last = int(np.searchsorted(nodes, low, "right")) - 1, int(np.searchsorted(nodes, high))
     return list(range(max(first, 0), min(last + 1, len(nodes))))
 
 

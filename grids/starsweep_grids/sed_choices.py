@@ -74,14 +74,6 @@ PUBLISHED: dict[seds.Name, Published] = {
         "Coelho (2014)",
         _notes("Coelho's", "[α/Fe] is followed from 0 to 0.4."),
     ),
-    "btsettl": Published(
-        Domain(
-            ranges=_ranges((2600, 12_000), (0, 5.5), (-4, 0.5)),
-            highest_logg=((5000, 5.5), (5100, 5.0), (10_000, 5.0), (10_200, 4.5)),
-        ),
-        "BT-Settl (Allard et al. 2012)",
-        _notes("BT-Settl's", _NO_ALPHA),
-    ),
 }
 
 

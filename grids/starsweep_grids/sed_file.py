@@ -55,7 +55,7 @@ def read_sed_file(path: Path) -> Library:
         shape = (len(labels), len(wavelength))
         if getattr(file.get("flux"), "shape", None) != shape:
             raise StarsweepError(f"it needs a dataset 'flux' of shape {shape}")
-        edges = np.geomspace(*wavelength[[0, -1]], _MOST_PIXELS + 1)
+        edges = np.geomspace(wavelength[0], wavelength[-1], _MOST_PIXELS + 1)
         fine, step = len(wavelength) > _MOST_PIXELS, max(1, _CHUNK_VALUES // len(wavelength))
         parts = []
         for start in range(0, len(labels), step):

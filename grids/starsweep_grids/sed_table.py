@@ -157,7 +157,8 @@ class SedTable:
         self._varied = [index for index, axis in enumerate(axes) if len(axis) > 1]
         knots, degrees = [], []
         for index in self._varied:
-            nodes, mixing = axes[index], np.eye(len(axes[index]))
+            nodes = axes[index]
+            mixing: Array = np.eye(len(nodes))
             if LABELS[index] == "logg":
                 nodes, mixing = _to_lower_gravity(nodes, domain.ranges["logg"][0])
             spline = make_interp_spline(nodes, mixing, min(_DEGREES[index], len(nodes) - 1))

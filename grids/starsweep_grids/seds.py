@@ -13,7 +13,7 @@ from starsweep.arrays import Array, Mask
 from starsweep_grids import sources
 from starsweep_grids.pickles import load_data_pickle
 
-Name = Literal["phoenix", "kurucz", "coelho", "btsettl"]
+Name = Literal["phoenix", "kurucz", "coelho"]
 LABELS = ("teff", "logg", "feh", "afe")
 _STEFAN_BOLTZMANN = constants.sigma * 1e3  # erg / s / cm² / K⁴
 _SECOND_RADIATION = constants.h * constants.c / constants.k / constants.angstrom  # Å K

@@ -57,7 +57,7 @@ class PhotometryNetwork(nn.Module):
         line = torch.linalg.lstsq(design, corrections, driver="gels").solution
         spread = (corrections - design @ line).std(dim=0)
         self.perceptron.set_scales(labels, line.flatten(), torch.cat([spread, line[1].abs() / 10]))
-        self.perceptron.label_scale /= torch.tensor(_LABEL_GAINS)
+        self.perceptron.label_scale.div_(torch.tensor(_LABEL_GAINS))
 
     @torch.no_grad()
     def fit_head(self, labels: Tensor, corrections: Tensor) -> None:

@@ -1,6 +1,7 @@
 """A spectral network as an emulator: its last layer is the basis, and the rest the coefficients."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def _domain(source: SpectralNetwork) -> Domain:
     return Domain(ranges=ranges)
 
 
-def _stretches(wavelength: Array) -> list[Indices]:
+def _stretches(wavelength: Array) -> Sequence[Indices]:
     """The pixels of each window, such as APOGEE's three chips."""
     steps = np.diff(np.log(wavelength))
     parts = np.split(
