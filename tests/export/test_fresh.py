@@ -19,7 +19,7 @@ from starsweep_grids.recipe import Recipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 
 RECIPE = Recipe.read(SHIPPED.parent / "recipes" / "default.toml").window()
-(CARD,) = ModelSet().manifest.spectra.values()
+CARD = ModelSet().manifest.spectra["5138-5362"]
 
 
 def test_a_set_carries_its_recipe_s_files_whatever_they_are_called(tmp_path):
@@ -72,7 +72,10 @@ def test_fresh_labels_are_new_and_the_shipped_set_predicts_them(run, tmp_path, m
     holdout = ModelSet().manifest.photometry.holdout
     assert report["photometry"]["median"] == pytest.approx(holdout.median, rel=0.2)
 
-    (spectra, _), (corrections, stored) = samples
+    rvs = ModelSet().manifest.spectra["8440-8720"].holdout
+    assert 0 < report["measurements"][-2]["mean"] < rvs.p99
+
+    (spectra, _), _, (corrections, stored) = samples
     assert not np.isclose(spectra.labels[:, None], RECIPE.label_sets()[0]).all(axis=-1).any()
     assert np.allclose(corrections.labels[:, :4], stored.labels[:, :4])
     assert not np.isclose(corrections.labels, stored.labels).all(axis=1).any()

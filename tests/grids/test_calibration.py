@@ -201,7 +201,7 @@ def test_the_command_finds_planted_errors_and_fits_use_them(references, run, tmp
     assert card.teff.sigma["constant"] < 0.01
     assert len(list(folder.glob("calibration-*"))) == 1
 
-    (plain,), (mended,) = models.spectra.values(), models.calibrated_spectra
+    plain, mended = models.spectra["5138-5362"], models.calibrated_spectra[0]
     sun = {"teff": 5600, "logg": 4.5, "feh": -0.1, "afe": 0.05, "vmic": 1}
     sun = {name: np.array([value]) for name, value in sun.items()}
     change = (mended.flux(sun) - plain.flux(sun))[0]

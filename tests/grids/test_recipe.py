@@ -116,6 +116,10 @@ def test_the_shipped_set_was_made_by_the_shipped_recipe():
         "training": {"photometry": tables["training"]["photometry"]},
     }
     assert [card.recipe for card in manifest.spectra.values()] == [
-        {"spectra": table, "training": {"spectra": recipe.training_of(x).model_dump(mode="json")}}
-        for table, x in zip(tables["spectra"], recipe.spectra, strict=True)
+        {
+            "spectra": window.model_dump(mode="json"),
+            "training": {"spectra": each.training_of(window).model_dump(mode="json")},
+        }
+        for each in (recipe, Recipe.read(DEFAULT.with_name("rvs.toml")))
+        for window in each.spectra
     ]

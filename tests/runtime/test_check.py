@@ -30,9 +30,15 @@ def folder(tmp_path):
     return shutil.copytree(SHIPPED, tmp_path / "models")
 
 
+def first_file(folder, stem):
+    """Of those with this stem, the one that the manifest names first."""
+    text = (folder / "manifest.json").read_text(encoding="utf-8")
+    return min(folder.glob(f"{stem}-*"), key=lambda path: text.index(path.name))
+
+
 def damage(folder, stem, change, choose=lambda arrays: max(arrays, key=lambda a: a.size)):
     """Change one array of a graph in place, by default its largest, and mend the manifest."""
-    (path,) = folder.glob(f"{stem}-*.onnx")
+    path = first_file(folder, stem)
     model, before = onnx.load(path), sha256(path)
     arrays = [numpy_helper.to_array(each).copy() for each in model.graph.initializer]
     chosen = choose(arrays)
@@ -67,7 +73,7 @@ def test_the_shipped_set_passes_and_its_references_stand_for_the_test_sets(run):
 
 
 def test_the_figures_are_those_of_the_plain_graph(run):
-    card = ModelSet().manifest.spectra.popitem()[1]
+    card = ModelSet().manifest.spectra["5138-5362"]
     baseline = Baseline.load(SHIPPED / card.baseline.file.name)
     graph = checking.open_graph(SHIPPED / card.file.name)
     size = np.abs(graph.run(["flux"], {"labels": baseline.labels})[0] - baseline.values)
@@ -103,7 +109,7 @@ def test_one_wrong_pixel_is_named(run, folder):
         basis[0, 1000] -= 0.01
 
     damage(folder, "spectra", deepen)
-    (emulator,) = ModelSet().spectra.values()
+    emulator = ModelSet().spectra["5138-5362"]
     code, _, errors = run("check", folder)
     assert (code, errors.count("\n")) == (1, 1)
     assert (
@@ -129,7 +135,7 @@ def test_a_nan_fails_and_leaves_the_json_valid(run, folder):
 
 @pytest.mark.parametrize("stem", ["baseline-spectra", "tracks", "calibration", "line_corrections"])
 def test_any_damaged_file_is_named(run, folder, stem):
-    (path,) = folder.glob(f"{stem}-*")
+    path = first_file(folder, stem)
     path.write_bytes(path.read_bytes()[:-1])
     code, _, errors = run("check", folder)
     assert (code, errors.count("\n"), f"{path.name}: damaged" in errors) == (1, 1, True)
@@ -153,7 +159,7 @@ def test_fresh_values_that_have_drifted_fail(run, monkeypatch, drift, code):
     found, output, _ = run("check", "--fresh", 10, "--json")
     report = json.loads(output)
     assert (found, report["spectrum"]["against"], report["spectrum"]["rows"]) == (code, "fresh", 10)
-    assert [len(each["failures"]) for each in report["measurements"]] == [0, 0, code, code]
+    assert [len(each["failures"]) for each in report["measurements"]] == [0] * 3 + [code] * 3
 
 
 def test_a_base_install_can_check_and_is_told_what_fresh_needs():
@@ -162,6 +168,6 @@ def test_a_base_install_can_check_and_is_told_what_fresh_needs():
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     stored, fresh = check(), check("--fresh", "1")
-    assert (stored.returncode, stored.stdout.count("ok: ")) == (0, 2)
+    assert (stored.returncode, stored.stdout.count("ok: ")) == (0, 3)
     assert (fresh.returncode, fresh.stderr.count("\n")) == (1, 1)
     assert "the 'grids' extra" in fresh.stderr

@@ -30,8 +30,7 @@ def star(**changes):
 
 @pytest.fixture
 def emulator():
-    (emulator,) = load_models().spectra.values()
-    return emulator
+    return load_models().spectra["5138-5362"]
 
 
 @pytest.fixture
@@ -102,7 +101,7 @@ def test_a_folder_with_no_manifest_is_refused(tmp_path):
     [("coefficients", "spectra"), *((part, part) for part in ("spectra", "photometry", "tracks"))],
 )
 def test_a_truncated_or_missing_file_is_refused_by_name(folder, stem, part):
-    (path,) = folder.glob(f"{stem}-*")
+    path = min(folder.glob(f"{stem}-*"))
     path.write_bytes(path.read_bytes()[:-1000])
     with pytest.raises(StarsweepError, match=f"{path.name}: damaged, as its SHA-256"):
         getattr(ModelSet(folder), part)
@@ -119,7 +118,7 @@ def test_a_set_is_loaded_once_until_it_changes(folder):
 
 
 def test_json_and_an_onnx_runtime_suffice_to_make_a_spectrum(emulator):
-    (card,) = json.loads((SHIPPED / "manifest.json").read_bytes())["spectra"].values()
+    card = json.loads((SHIPPED / "manifest.json").read_bytes())["spectra"]["5138-5362"]
     session = onnxruntime.InferenceSession(SHIPPED / card["file"]["name"])
     labels = np.array([[SUN[name] for name in card["labels"]]], dtype=np.float32)
     wavelength, flux = session.run(["wavelength", "flux"], {"labels": labels})
