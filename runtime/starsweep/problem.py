@@ -50,9 +50,8 @@ class Problem:
             *self._spectra,
         ]
         # The first fit knows of one star, seen at the highest resolution that the prior allows.
-        self._as_first_fit = len(model.suffixes) == 1 and not any(
-            name.startswith("resolution") for name in parameters.free
-        )
+        self._known_resolution = not any(name.startswith("resolution") for name in parameters.free)
+        self._as_first_fit = len(model.suffixes) == 1 and self._known_resolution
 
     def _distance_clues(self) -> list[tuple[Callable[[State], Array | float], float]]:
         given = list(self._measured.items())
@@ -74,8 +73,9 @@ class Problem:
         if "distance" in free and (clues := self._distance_clues()):
             found.append(ImpliedDistance(clues))
         has_errors = free.keys() >= set(LABEL_ERRORS.values())
-        if self.analysis and self.analysis.is_clear and self._as_first_fit and has_errors:
-            found.append(LabelErrorProposal(self.analysis.fit, self.model.discrepancy))
+        if self.analysis and self.analysis.is_clear and self._known_resolution and has_errors:
+            stars = len(self.model.suffixes)
+            found.append(LabelErrorProposal(self.analysis.fit, self.model.discrepancy, stars))
         return found
 
     def _target(self, windows: Ranges, last: Sequence[Proposal] = ()) -> Target:
@@ -109,8 +109,10 @@ class Problem:
 
     def quick_targets(self) -> tuple[Target, Target] | None:
         """One with shortcuts for the spectra, if any apply, and the exact one on its points."""
-        if not (self.analysis and self._as_first_fit and self.analysis.has_shortcuts):
+        if not (self.analysis and self._known_resolution and self.analysis.has_shortcuts):
             return None
+        if not self._as_first_fit:
+            return self._binary_targets(self.analysis)
         windows, shortcuts = self.analysis.narrow_windows(), {}
         held, drawn = list[Proposal](), list[Proposal]()
         for term in self._spectra:
@@ -122,9 +124,18 @@ class Problem:
         quick = replace(self._target(windows, held), shortcuts=shortcuts)
         return quick, self._target(windows, drawn)
 
+    def _binary_targets(self, analysis: SpectralAnalysis) -> tuple[Target, Target] | None:
+        pairs = zip(self._spectra, analysis.searches, strict=True)
+        shortcuts = {
+            term.name: analysis.binary_shortcut(term) for term, x in pairs if x.found_lines
+        }
+        exact = self.exact_target()
+        return (replace(exact, shortcuts=shortcuts), exact) if shortcuts else None
+
     def overflows_windows(self, state: State, weights: Array) -> bool:
-        """Whether the quick target's windows cut into the posterior."""
-        assert self.analysis
+        """Whether the quick target's windows cut into the posterior. A binary's has none."""
+        if not (self.analysis and self._as_first_fit):
+            return False
         wide = self.analysis.wide_windows()
         for name, ends in self.analysis.narrow_windows().items():
             for end, limit in zip(ends, wide[name], strict=True):

@@ -89,7 +89,10 @@ def _by_shortcuts(
             break
     if corrected.ess < max(_WORTH_GUIDING * samples.ess, _FEWEST_GUIDES):
         return None
-    if corrected.ess < settings.ess:
+    # Where the quick likelihood was as hard to sample, the exact one would do no better.
+    if corrected.ess < settings.ess and (
+        rough.ess > settings.ess or corrected.ess < _WORTH_MORE * rough.ess
+    ):
         again = batch_sample(
             exact,
             exact.dimensions,

@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 
 import starsweep as ss
+from starsweep.fitting import pose
 from starsweep.forward.stars import BinaryStar
 from starsweep.mocks.sample import track_star
+from starsweep.settings import Settings
 
 pytestmark = pytest.mark.statistical
 LABELS = ("teff", "logg", "feh", "afe")
@@ -165,6 +167,20 @@ def test_a_binary_is_recovered_and_a_single_star_is_not_called_one(simulate, pul
     alone = ss.fit(simulate(40, telescope={"parallax_error": 0.01}).star, binary=True)
     assert "binary" not in alone.flags
     assert alone.row()["log_bayes_binary"] < 0.5
+
+
+def test_the_quick_likelihood_of_a_binary_is_the_exact_one_wherever_it_matters(simulate):
+    star = simulate(40, mass_initial=1.0).star
+    quick, exact = pose(star, ss.ModelSet(), Settings(binary=True))[1].quick_targets()
+    single, rng = ss.fit(star, ess=200).resample(300), np.random.default_rng(0)
+    names = [name for name in quick.parameters.free if name in single.samples]
+    values = {name: np.zeros(300) for name in quick.parameters.free} | {"rv": np.full(300, 3.1)}
+    values |= {name: single[name] for name in names}
+    values |= {"mass_ratio": rng.uniform(0.5, 0.8, 300), "vrad_difference": rng.normal(0, 30, 300)}
+    state = quick.model.state(values)
+    rough, true = (each.log_likelihood(state) for each in (quick, exact))
+    assert np.mean(rough != true) > 0.3
+    assert np.all(np.abs(rough - true) < 3 + 0.1 * (true.max() - true))
 
 
 def test_a_python_function_is_a_prior():

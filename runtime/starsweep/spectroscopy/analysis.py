@@ -10,6 +10,7 @@ from starsweep.forward.stars import Ranges, StarModel
 from starsweep.likelihood.spectrum import SpectrumTerm
 from starsweep.priors.distributions import Cauchy, Distribution, Tabulated
 from starsweep.priors.stellar import VELOCITY_DIFFERENCE
+from starsweep.spectroscopy.companion import Companion
 from starsweep.spectroscopy.faint_lines import FaintLines
 from starsweep.spectroscopy.first_fit import LABELS, VELOCITIES, VMIC, WIDTH, first_fit, labels_at
 from starsweep.spectroscopy.near_peak import NearPeak
@@ -19,6 +20,8 @@ from starsweep.spectroscopy.velocity_search import VelocitySearch, search_veloci
 _WINDOW = 7.0  # σ of the first fit
 _BINARY_REACH = 100.0  # km/s: how far a blend's velocity may be from the primary's
 _PLAUSIBLE = 160
+_BLEND_REACH = 2.0  # line widths
+_MAIN_SEQUENCE = ((3500, 5800, 7000), (4.9, 4.45, 4.2))  # Teff and log g
 
 
 def _within(window: tuple[float, float], limits: tuple[float, float]) -> tuple[float, float]:
@@ -143,4 +146,26 @@ class SpectralAnalysis:
         score, highest = float(self.searches[index].score.max()), windows["vbroad"][1]
         return FaintLines(
             term, plausible, vrad=vrad, score=score, spread=spread, highest_vbroad=highest
+        )
+
+    def binary_shortcut(self, term: SpectrumTerm) -> Companion:
+        """A quick likelihood of two stars, for a spectrum with a clear peak."""
+        index, wide = self._tags.index(term.tag), self.wide_windows()
+        vrad, vbroad = self.fit.point[VELOCITIES + index], self._around(WIDTH, 0)[0]
+        half = _BLEND_REACH * self.searches[index].line_width
+        points = np.tile(self.fit.point, (_PLAUSIBLE, 1))
+        points[:, 0] = np.linspace(np.log(3500), max(points[0, 0], np.log(6500)), _PLAUSIBLE)
+        points[:, 1] = np.interp(np.exp(points[:, 0]), *_MAIN_SEQUENCE)
+        emulator = term.pixels.emulator
+        return Companion(
+            term,
+            self._plausible(term.pixels),
+            emulator.coefficients(emulator.card.domain.clip(labels_at(points))),
+            best=(
+                float(np.clip(vrad, *wide["vrad" + term.tag])),
+                float(np.clip(vbroad, *wide["vbroad"])),
+            ),
+            vrad=_within((vrad - half, vrad + half), wide["vrad" + term.tag]),
+            vbroad=_within((0, self._around(WIDTH, _WINDOW)[1] + half), wide["vbroad"]),
+            reach=VELOCITY_DIFFERENCE.high + half,
         )

@@ -86,12 +86,16 @@ class PixelLikelihood:
         )
         return np.asarray(np.maximum(continuum, 0.01 * self._level))
 
+    def absorbers(self, model: Array) -> tuple[Array, float]:
+        """A (pixels, terms), such that the continuum of `model` absorbs A Aᵀ r of r; and ln det."""
+        design = self._design * model[:, None].astype(float)
+        root = np.linalg.cholesky(design.T @ design + np.eye(design.shape[1]))
+        return design @ np.linalg.inv(root).T, 2 * float(np.log(root.diagonal()).sum())
+
     def project(self, vectors: Array, model: Array) -> tuple[Array, float]:
         """`vectors` (pixels, k), in σ, less what the continuum of `model` absorbs; and ln det."""
-        design = self._design * model[:, None].astype(float)
-        precision = design.T @ design + np.eye(design.shape[1])
-        absorbed = np.linalg.solve(precision, design.T @ vectors)
-        return vectors - design @ absorbed, float(np.linalg.slogdet(precision)[1])
+        absorbers, log_det = self.absorbers(model)
+        return vectors - absorbers @ (absorbers.T @ vectors), log_det
 
 
 def flat_likelihood(pixels: Pixels, degree: int | None, model_error: float) -> PixelLikelihood:

@@ -17,14 +17,12 @@ from starsweep.likelihood.spectrum import SpectrumTerm
 from starsweep.priors.distributions import Distribution
 from starsweep.samplers.samples import resample
 from starsweep.spectroscopy.near_peak import main_directions
-from starsweep.spectroscopy.velocity_search import correlate
+from starsweep.spectroscopy.velocity_search import tabulate
 from starsweep.state import State
-from starsweep.wavelengths import LIGHT_SPEED
 
 _DIRECTIONS = 15
 _KEPT = 160  # plausible spectra
 _WIDTHS = 14
-_OVERSAMPLING = 4
 _STEP = 2.2  # km/s, the most between the velocities that are summed over
 _CELLS = (320, 3000)
 _BLOCK = 256  # stars
@@ -77,23 +75,13 @@ class FaintLines:
         self._power = np.concatenate([power[:-1], np.diff(power, axis=0)], axis=1)
         velocities = np.append(self._velocities(vrad), vrad)
         broadened = basis.rotation(vbroad)[:, None] * modes
-        match = self._tabulate(projected * likelihood.gain, broadened, velocities[:-1])
+        match = tabulate(spectrograph, projected * likelihood.gain, broadened, velocities[:-1])
         # As lines move out of the observed range, their power falls: as a typical spectrum's does.
         typical = np.median(plausible - self._centre, axis=0) @ self._reduce + np.eye(len(modes))[0]
         squares = fft.rfft(fft.irfft(typical @ broadened[1], basis.size) ** 2)
-        seen = self._tabulate(likelihood.gain**2, squares, velocities)
+        seen = tabulate(spectrograph, likelihood.gain**2, squares, velocities)
         loss = np.broadcast_to(-0.5 * seen[:-1] / seen[-1], (_WIDTHS - 1, 1, len(seen) - 1))
         self._match = np.concatenate([match[:-1], np.diff(match, axis=0), loss], axis=1, dtype="f4")
-
-    def _tabulate(self, values: Array, modes: Modes, velocities: Array) -> Array:
-        """Σ values × template over the pixels, shape (..., velocities)."""
-        basis = self._term.spectrograph.basis
-        size = _OVERSAMPLING * basis.size
-        table = correlate(self._term.spectrograph, values, modes, size=size)
-        shifts = LIGHT_SPEED * np.log1p(velocities / LIGHT_SPEED)
-        cell, along = np.divmod(shifts * _OVERSAMPLING / basis.step, 1)
-        below, above = (table[..., (cell.astype(int) + end) % size] for end in (0, 1))
-        return np.asarray(below + along * (above - below))
 
     def _velocities(self, vrad: float) -> Array:
         """The middles of cells that are equally likely."""

@@ -10,7 +10,7 @@ from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit, labels_at
 from starsweep.state import State
 
-_CAUTION = 1.5  # on the first fit's covariance
+_CAUTION = {1: 1.5, 2: 10.0}  # on the covariance of the first fit, by the number of stars
 
 
 class LabelErrorProposal:
@@ -18,12 +18,12 @@ class LabelErrorProposal:
 
     names = tuple(LABEL_ERRORS.values())
 
-    def __init__(self, fit: FirstFit, discrepancy: Discrepancy) -> None:
+    def __init__(self, fit: FirstFit, discrepancy: Discrepancy, stars: int) -> None:
         self._best, labels = fit.point[:VELOCITIES, None], labels_at(fit.point[None])
         sigma = discrepancy.moments(SPECTRUM, labels["teff"], labels["logg"], labels["feh"])[1]
         self._whitener = np.linalg.inv(discrepancy.root)
         prior = (self._whitener / sigma.T).T @ (self._whitener / sigma.T)
-        precision = np.linalg.inv(_CAUTION * fit.covariance[:VELOCITIES, :VELOCITIES])
+        precision = np.linalg.inv(_CAUTION[stars] * fit.covariance[:VELOCITIES, :VELOCITIES])
         covariance = np.linalg.inv(precision[:VMIC, :VMIC] + prior)
         self._gain = covariance @ precision[:VMIC]
         self._root = np.linalg.cholesky(covariance)

@@ -74,7 +74,8 @@ class NearPeak:
         self._to_span = span.T.astype(np.float32)
         whole = self._gram(self._modes(span), *best)
         directions, reduce = main_directions(whole[1:, 1:], self._away(plausible), _DIRECTIONS)
-        modes = self._modes(directions @ span)
+        self.directions: Array = directions @ span
+        modes = self._modes(self.directions)
         at_best = self._gram(modes, *best)
         nodes = [
             [self._gram(modes, velocity, vbroad_of(width)) - at_best for width in self._width.nodes]
@@ -84,7 +85,7 @@ class NearPeak:
         self._change = series.reshape(-1, at_best.size).astype(np.float32)
         self._reduce = np.pad(reduce, [(0, 0), (1, 0)]).astype(np.float32)
         # The constant is large, so it stays out of single precision.
-        self._peak = term.likelihood.log_norm - 0.5 * whole[0, 0]
+        self.peak = term.likelihood.log_norm - 0.5 * whole[0, 0]
         self._slope, self._curvature = 2 * whole[0, 1:], whole[1:, 1:]
 
     def _away(self, coefficients: Array) -> Array:
@@ -105,14 +106,18 @@ class NearPeak:
         gram[0, 0] += log_det
         return np.asarray(gram)
 
-    def __call__(self, state: State) -> Array:
-        away = self._away(self._term.pixels.emulator.coefficients(spectrum_labels(state)))
+    def at(self, coefficients: Array, vrad: Array, vbroad: Array) -> tuple[Array, Array]:
+        """ln L (n,); and 1, then the amount of each of `directions`, shape (n, 1 + directions)."""
+        away = self._away(coefficients)
         chi_square = np.einsum("nk,nk->n", away @ self._curvature + self._slope, away)
         amounts = away @ self._reduce
         amounts[:, 0] = 1
-        velocity = self._vrad.series(state["vrad" + self._term.tag])
-        width = self._width.series(width_of(state["vbroad"]))
+        velocity, width = self._vrad.series(vrad), self._width.series(width_of(vbroad))
         forms = (velocity[:, :, None] * width[:, None]).reshape(len(away), -1) @ self._change
         forms = forms.reshape(*amounts.shape, -1)
         chi_square += np.einsum("ni,ni->n", np.einsum("nij,nj->ni", forms, amounts), amounts)
-        return np.asarray(self._peak - 0.5 * chi_square)
+        return self.peak - 0.5 * chi_square, amounts
+
+    def __call__(self, state: State) -> Array:
+        coefficients = self._term.pixels.emulator.coefficients(spectrum_labels(state))
+        return self.at(coefficients, state["vrad" + self._term.tag], state["vbroad"])[0]

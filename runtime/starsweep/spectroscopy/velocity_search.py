@@ -20,6 +20,7 @@ _CONTINUUM_SCALE = 400.0  # km/s: broader features are left to the continuum
 _CREDIBLE = 40.0  # Δχ² from the best velocity, beyond which none can matter
 _STRONG = 150.0
 _MODEL_ERROR = 0.03
+_OVERSAMPLING = 4
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,21 @@ def _templates(emulator: SpectrumEmulator) -> tuple[dict[str, Array], Array]:
     return labels, emulator.coefficients(labels)
 
 
-def correlate(spectrograph: Spectrograph, values: Array, modes: Modes, *, size: int) -> Array:
+def _correlate(spectrograph: Spectrograph, values: Array, modes: Modes, *, size: int) -> Array:
     """Σ values × template over the pixels, for `size` even shifts of templates (..., modes)."""
     weights = fft.rfft((spectrograph.resampler.T @ values).astype(np.float32))
     return np.asarray(fft.irfft(weights * modes.conj(), size) * (size / spectrograph.basis.size))
+
+
+def tabulate(spectrograph: Spectrograph, values: Array, modes: Modes, velocities: Array) -> Array:
+    """Σ values × template over the pixels, for templates (..., modes): shape (..., velocities)."""
+    basis = spectrograph.basis
+    size = _OVERSAMPLING * basis.size
+    table = _correlate(spectrograph, values, modes, size=size)
+    shifts = LIGHT_SPEED * np.log1p(velocities / LIGHT_SPEED)
+    cell, along = np.divmod(shifts * _OVERSAMPLING / basis.step, 1)
+    below, above = (table[..., (cell.astype(int) + end) % size] for end in (0, 1))
+    return np.asarray(below + along * (above - below))
 
 
 def search_velocity(pixels: Pixels, low: float, high: float) -> VelocitySearch:
@@ -87,8 +99,8 @@ def search_velocity(pixels: Pixels, low: float, high: float) -> VelocitySearch:
     squares = fft.rfft(np.square(fft.irfft(modes, basis.size)))
     reach = LIGHT_SPEED * np.log1p(np.array([low, high]) / LIGHT_SPEED) / basis.step
     shifts = np.arange(np.floor(reach[0]) - 1, np.ceil(reach[1]) + 2).astype(int)
-    match = correlate(spectrograph, data * flat.gain, modes, size=basis.size)[..., shifts]
-    power = correlate(spectrograph, flat.gain**2, squares, size=basis.size)[..., shifts]
+    match = _correlate(spectrograph, data * flat.gain, modes, size=basis.size)[..., shifts]
+    power = _correlate(spectrograph, flat.gain**2, squares, size=basis.size)[..., shifts]
     gain = np.maximum(match, 0) ** 2 / np.maximum(power, 1e-4 * power.max(axis=-1, keepdims=True))
 
     # The errors may be wrong, so χ² is scaled by what the best template leaves.
