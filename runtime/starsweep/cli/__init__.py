@@ -4,7 +4,11 @@ Every subcommand is a function named in the `starsweep.commands` entry points, s
 imports the toolkit. Their modules import heavy libraries only when a command runs.
 """
 
+import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import entry_points, version
 from typing import Annotated
 
@@ -42,10 +46,24 @@ def build_app(command: str = "") -> typer.Typer:
     return app
 
 
+@contextmanager
+def _passing_font_cache() -> Iterator[None]:
+    """Keep matplotlib out of the user's home. Its own fonts are quick to list each time."""
+    with ExitStack() as stack:
+        if not os.environ.get("MPLCONFIGDIR"):
+            with suppress(OSError):  # With nowhere to write, commands that draw nothing still run.
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="starsweep-"))
+                for name, value in {"MPLCONFIGDIR": folder, "MPL_IGNORE_SYSTEM_FONTS": "1"}.items():
+                    os.environ[name] = value
+                    stack.callback(os.environ.pop, name, None)
+        yield
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        build_app(*arguments[:1])(arguments, prog_name="starsweep")
+        with _passing_font_cache():
+            build_app(*arguments[:1])(arguments, prog_name="starsweep")
     except (StarsweepError, OSError) as error:
         cause = str(error)
         if isinstance(error, OSError) and error.filename:
