@@ -37,3 +37,15 @@ def run(capsys):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def xp_baseline():
+    """Stars of G = 0 that the BP/RP models never saw, straight from the library of SEDs."""
+    import h5py
+
+    from starsweep.xp.models import load_xp_models
+
+    models = load_xp_models()
+    with h5py.File(models.manifest.baseline.verified_path(models.folder)) as file:
+        return {name: file[name][:].astype(float) for name in file}

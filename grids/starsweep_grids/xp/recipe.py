@@ -54,11 +54,11 @@ class SvmRecipe(Schema):
 
     magnitudes: Magnitudes = (9, 15, 17, 18, 18.5, 19, 19.5, 20)
     real_magnitudes: Magnitudes = (13, 16.5, 18.5)
-    count: Annotated[int, Field(ge=100, le=20_000)] = 7000
-    search_count: Annotated[int, Field(ge=50, le=20_000)] = 1200
+    count: Annotated[int, Field(ge=100, le=20_000)] = 5000
+    search_count: Annotated[int, Field(ge=50, le=20_000)] = 700
     components: tuple[Annotated[int, Field(ge=2, le=60)], ...] = (10, 22)
-    penalties: Choices = (2, 20)
-    gammas: Choices = (0.15, 0.5, 1.5)
+    penalties: Choices = (2, 12)
+    gammas: Choices = (0.15, 0.4, 1)
     epsilons: Choices = (0.02, 0.08)
     seed: Seed = 0
 

@@ -55,7 +55,7 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
         if options.specutils_format or (not columns and _has_images(path)):
             return _spectrum(path, options)
         tables = read_tables(path, [*options.named_columns(), *columns])
-        if not columns and (xp := own_xp(tables, ())):
+        if not (columns or options.named_columns()) and (xp := own_xp(tables, ())):
             return describe_xp(xp)
         if not columns and _is_photometry(tables[0]):
             return _photometry(path)

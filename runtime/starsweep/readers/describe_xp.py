@@ -21,7 +21,7 @@ def _form(spectrum: XpSpectrum) -> str:
     errors = "no errors"
     if all(side.errors is not None for side in sides):
         errors = "errors" if any(side.correlations is None for side in sides) else "covariances"
-    held = " and ".join(spectrum.sides).upper()
+    held = " and ".join(map(str.upper, spectrum.sides))
     return f"{spectrum.release} coefficients of {held}, with {errors}"
 
 

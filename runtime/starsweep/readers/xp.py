@@ -226,8 +226,9 @@ def _stacked(tables: Sequence[Table]) -> XpTable | None:
 def _is_archive_sampling(found: XpTable) -> bool:
     record = found.record(0)
     flux, wavelength = (_values(record.cells.get(key, ""), key) for key in ("flux", "wavelength"))
-    spans = wavelength is None or np.allclose(wavelength[[0, -1]], _SPAN)
-    return flux is not None and len(flux) in _SAMPLINGS and spans
+    if flux is None or flux.shape not in [(count,) for count in _SAMPLINGS]:
+        return False
+    return wavelength is None or np.allclose(wavelength.ravel()[[0, -1]], _SPAN)
 
 
 def find_xp(tables: Sequence[Table], *, any_sampling: bool) -> XpTable | None:
@@ -245,7 +246,8 @@ def find_xp(tables: Sequence[Table], *, any_sampling: bool) -> XpTable | None:
     if _holds_arrays(table, columns["flux"][0]):
         found: XpTable | None = XpTable(table, columns | about)
     else:
-        found = _stacked(tables) if any_sampling or len(table) in _SAMPLINGS else None
+        is_whole = any(len(table) % count == 0 for count in _SAMPLINGS)
+        found = _stacked(tables) if any_sampling or is_whole else None
     return found if found and (any_sampling or _is_archive_sampling(found)) else None
 
 
