@@ -86,7 +86,8 @@ def _is_sound(teff: Array | float, logg: Array | float) -> Mask:
 @cache
 def _spline() -> NdBSpline:
     """Of log Teff and the other labels. Its values are those of `network_columns`."""
-    ranges = [np.log10(LABEL_RANGES["teff"]), *list(LABEL_RANGES.values())[1:]]
+    ranges = np.array(list(LABEL_RANGES.values()))
+    ranges[0] = np.log10(ranges[0])
     axes, knots, bases = [], [], []
     for (low, high), samples, pieces, k in zip(ranges, _SAMPLES, _PIECES, _DEGREES, strict=True):
         axes.append(np.linspace(low, high, samples))

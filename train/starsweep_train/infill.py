@@ -48,7 +48,7 @@ class _Metric(torch.nn.Module):
 
     def factor(self, points: Tensor) -> Tensor:
         """The lower Cholesky factor of the points' covariance."""
-        covariance = torch.cat([_matern(part, points) for part in points.split(1024)])
+        covariance = torch.cat([_matern(part, points) for part in torch.split(points, 1024)])
         covariance.diagonal().add_(self.log_nugget.exp() + _LEAST_NUGGET)
         factor: Tensor = torch.linalg.cholesky(covariance)
         return factor
@@ -71,7 +71,7 @@ def _tune(
         misses = precision @ (values - values.mean(dim=0)) / precision.diagonal()[:, None]
         errors = (to_flux(values - misses, pixels) - to_flux(values, pixels)).abs().mean(dim=1)
         optimiser.zero_grad()
-        (errors + 1e-9).sqrt().mean().log().backward()
+        torch.autograd.backward((errors + 1e-9).sqrt().mean().log())
         optimiser.step()
         schedule.step()
 
@@ -90,7 +90,7 @@ class Interpolator:
         self._points = self._metric(features)
         self._factor, self._mean = self._metric.factor(self._points), logits.mean(dim=0)
         # Half of the inverse goes to each side of the product, which can then be in float32.
-        for part in logits.sub_(self._mean).split(1024, dim=1):
+        for part in torch.split(logits.sub_(self._mean), 1024, dim=1):
             part[:] = torch.linalg.solve_triangular(self._factor, part.double(), upper=False)
         self._whitened = logits.T.contiguous().T
 

@@ -59,7 +59,7 @@ class Record(Callback):
         # For modules that draw noise: checkpoints do not hold the generator's state.
         torch.manual_seed(hash((self._seed, trainer.global_step, trainer.global_rank)))
 
-    def on_train_batch_end(self, trainer: Trainer, _: Any, outputs: Any, *__: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, _: Any, outputs: Any, *__: Any) -> None:
         self._losses.append(outputs["loss"])
         next(self._bar, None)
         # This makes Lightning validate a last round that is shorter than the others.

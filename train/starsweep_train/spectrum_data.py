@@ -48,7 +48,8 @@ def grid_digest(path: Path) -> str:
 
 
 def _thinned(rows: Indices, most: int) -> Indices:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), max(most, 2))).round().astype(int)]
+    places = np.linspace(0, len(rows) - 1, min(len(rows), max(most, 2)))
+    return rows.take(places.round().astype(int))
 
 
 def _basis(flux: Tensor, components: int) -> Tensor:
@@ -116,7 +117,7 @@ class SpectrumData(EmulatorData):
         exact = self._labels[self._rows[Subset.TRAINING]]
         places = Places(exact, self.label_names, domain, atmospheres, self.training.seed)
         features, sound = places.features(exact)
-        interpolate = Interpolator(places, features, flux[sound])
+        interpolate = Interpolator(places, features, flux[torch.as_tensor(sound)])
         parts = list(blocks(count, max(flux.shape)))
         del flux
         for part in track(parts, "Filling in the grid", len(parts)):

@@ -56,7 +56,8 @@ class SpectrumEmulator:
         """`error_shape` on the observed pixels of a star at `vrad` km/s; flat if it is unknown."""
         if self.error_shape is None:
             return np.ones_like(wavelength)
-        return np.interp(wavelength / (1 + vrad / LIGHT_SPEED), self.wavelength, self.error_shape)
+        rest = wavelength / (1 + vrad / LIGHT_SPEED)
+        return np.asarray(np.interp(rest, self.wavelength, self.error_shape))
 
     def coefficients(self, labels: Labels) -> Array:
         return np.asarray(self._network.run(None, _feed(self.card, labels))[0])
