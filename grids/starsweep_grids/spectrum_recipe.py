@@ -12,11 +12,17 @@ from starsweep.quantities import FURTHER_LABELS
 from starsweep.schema import Schema
 from starsweep.wavelengths import Medium, instrument_sigma, log_grid
 from starsweep_grids.atmosphere_grids import PublishedGrid, own_grid, published_grid
-from starsweep_grids.atmospheres import LABEL_RANGES, Atmosphere, c3k_atmosphere
+from starsweep_grids.atmospheres import (
+    HIGHEST_LOGG,
+    LABEL_RANGES,
+    LOWEST_LOGG,
+    Atmosphere,
+    c3k_atmosphere,
+)
 from starsweep_grids.linelists import PUBLISHED, Published, require_covered
 from starsweep_grids.named_files import FileSet, LineListFile, NamedPath
 from starsweep_grids.ready_formats import ReadyGrid
-from starsweep_grids.sampling import require_inside, require_ranges, sobol_labels
+from starsweep_grids.sampling import require_inside, require_ranges, sobol_labels, trimmed
 from starsweep_grids.species import highest_stage
 from starsweep_grids.training_recipe import SpectrumTraining
 
@@ -118,8 +124,9 @@ class SpectrumRecipe(Schema):
             require_inside(self._whole(region.domain), self.domain, "the main domain has")
 
     def _whole(self, part: Domain) -> Domain:
-        """A region spans the whole range of any label that it does not name."""
-        return part.model_copy(update={"ranges": self.domain.ranges | part.ranges})
+        """A region has the main domain's range of any label, and outline, that it does not give."""
+        given = {name: value for name, value in part if value}
+        return self.domain.model_copy(update=given | {"ranges": self.domain.ranges | part.ranges})
 
     def located(self, folder: Path) -> Self:
         """With the files that it names taken as relative to `folder`."""
@@ -146,6 +153,12 @@ class SpectrumRecipe(Schema):
         """The names of the grid's label columns: those of `LABELS`, then any others by name."""
         given = self.domain.ranges.keys()
         return (*(name for name in LABELS if name in given), *sorted(given - set(LABELS)))
+
+    @property
+    def covered_domain(self) -> Domain:
+        """Less any corner that has no atmospheres, where an emulator would extrapolate."""
+        is_c3k = self.atmospheres == "c3k" and not self.grid
+        return trimmed(self.domain, LOWEST_LOGG, HIGHEST_LOGG) if is_c3k else self.domain
 
     def atmosphere_source(self) -> Callable[[float, float, float, float], Atmosphere]:
         """Of Teff, log g, [Fe/H] and [α/Fe]. It raises `UnphysicalModelError` where it has none."""
