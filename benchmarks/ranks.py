@@ -40,7 +40,7 @@ def plot(ranks: dict[str, np.ndarray]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--n", type=int, default=500)
+    parser.add_argument("--n", type=int, default=1000)
     parser.add_argument("--snr", type=float, nargs="+", default=[0, 3, 30, 200])
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()

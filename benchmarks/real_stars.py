@@ -111,6 +111,12 @@ def is_doubted(posterior: ss.Posterior) -> bool:
     return any(flag.startswith(("poor_fit", "grid_edge", "too_cool")) for flag in posterior.flags)
 
 
+def set_row(label: str, results: list[Result]) -> list[object]:
+    seconds = np.percentile([p.cpu_seconds for _, p in results], [50, 100])
+    doubted = sum(is_doubted(p) for _, p in results)
+    return [label, len(results), doubted, *(f"{x:.2f}" for x in seconds)]
+
+
 def m67_rows(results: list[Result]) -> Iterator[list[object]]:
     logg, age, feh = np.array(
         [[p.quantiles(q)[1] for q in ("logg", "age", "feh")] for _, p in results]
@@ -166,10 +172,8 @@ def report(results: dict[str, list[Result]]) -> None:
     sizes = ("Median residual", "Scatter", "Median absolute", "Mean absolute", "Median stated σ")
     print_table(("Set", "Quantity", "Stars", *sizes, "Within 1σ", "Within 2σ"), scores(results))
     print_table(("M67", "Stars", "Median age (Gyr)", "Median [Fe/H]"), m67_rows(results["m67"]))
-    doubted = (
-        [label, sum(is_doubted(p) for _, p in each), len(each)] for label, each in results.items()
-    )
-    print_table(("Set", "Flagged poor_fit, grid_edge or too_cool", "Fits"), doubted)
+    headings = ("Set", "Fits", "Flagged poor_fit, grid_edge or too_cool", "Median CPU-s", "Most")
+    print_table(headings, (set_row(label, each) for label, each in results.items()))
     rows = map(describe, results["benchmark"] + results["extreme"])
     print_table(("Spectrum", "Teff (known)", "log g", "[Fe/H]", "Flags"), rows)
 

@@ -125,7 +125,10 @@ class SpectralAnalysis:
         """Coefficients of the best fit, then of other spectra that the posterior may hold."""
         rng, domain = np.random.default_rng(0), pixels.emulator.card.domain
         if not self.found_lines:
-            labels = {name: rng.uniform(*domain.ranges[name], 10 * _PLAUSIBLE) for name in LABELS}
+            count, (coolest, hottest) = 10 * _PLAUSIBLE, domain.ranges["teff"]
+            labels = {name: rng.uniform(*domain.ranges[name], count) for name in LABELS}
+            # Cool stars have the most lines, and the most varied ones.
+            labels["teff"] = 1 / rng.uniform(1 / hottest, 1 / coolest, count)
             return pixels.emulator.coefficients(domain.clip(labels))
         root = np.linalg.cholesky(self.fit.covariance)
         steps = rng.standard_normal((_PLAUSIBLE, len(root))) @ root.T

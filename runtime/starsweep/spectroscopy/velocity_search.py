@@ -13,7 +13,8 @@ from starsweep.spectroscopy.continuum import flat_likelihood
 from starsweep.spectroscopy.pixels import Pixels
 from starsweep.wavelengths import LIGHT_SPEED
 
-_KIEL_POINTS = ((3900, 4.7), (4900, 4.5), (6200, 4.2), (7500, 4.0), (4100, 1.2), (4900, 2.4))
+_DWARFS = ((3900, 4.7), (4900, 4.5), (6200, 4.2), (7500, 4.0), (11_000, 4.0))
+_KIEL_POINTS = (*_DWARFS, (4100, 1.2), (4900, 2.4))
 _METALLICITIES = (-3.2, -1.8, 0.0)
 _BROADENINGS = (3.0, 25.0, 90.0)  # km/s
 _CONTINUUM_SCALE = 400.0  # km/s: broader features are left to the continuum
