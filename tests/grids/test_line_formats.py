@@ -227,3 +227,8 @@ def test_real_kurucz_moog_and_turbospectrum_files(sample):
     assert not moog["van_der_waals"].any()  # The next filled column is a dissociation energy.
     lithium = sample("goodlist").lines("air")
     assert 10 ** (lithium["log_gf"][2] - lithium["log_gf"][0]) == pytest.approx(0.0485)
+
+
+def test_an_extract_that_vald_cut_short_is_refused(read):
+    with pytest.raises(StarsweepError, match="line 1: VALD cut this extract short"):
+        read(" WARNING: Output was truncated to 100000 lines\n" + STELLAR + UNSCALED)

@@ -81,7 +81,7 @@ def _open_npz(path: Path) -> Iterator[Any]:
             with np.load(path, allow_pickle=False) as file:
                 yield file
         except zipfile.BadZipFile as error:
-            raise StarsweepError(f"not a readable .npz file ({error})") from error
+            raise StarsweepError(f"not a readable .npz file ({error!s:.100})") from error
 
 
 def _layout(file: Any) -> str:

@@ -40,6 +40,11 @@ def _header(rows: Iterator[str], found: Conventions) -> tuple[str, tuple[int, ..
     for row in rows:
         if header := VALD_HEADER.match(row):
             break
+        if "Output was truncated" in row:
+            raise ValueError(
+                "VALD cut this extract short; ask for it in parts, or delete this warning to use "
+                "the lines that it has"
+            )
         if VALD_RECORD.match(row):
             raise ValueError("VALD's header, which gives the units, is missing above this line")
     else:

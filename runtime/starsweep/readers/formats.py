@@ -3,6 +3,7 @@
 import gzip
 import io
 import warnings
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,11 +14,17 @@ import numpy as np
 
 from starsweep.errors import StarsweepError, needs_extra
 from starsweep.files import require_file
+from starsweep.readers.fits_sizes import require_possible_sizes
 from starsweep.readers.table import Table, capitals, from_astropy, plain, with_masks, yaml_header
 from starsweep.readers.text import read_text
 
 MOST_BYTES = 4 * 2**30  # of text, and of anything once it is unzipped
-_DAMAGE = (OSError, EOFError, zlib.error, ValueError, TypeError, LookupError, AttributeError)
+# What astropy, h5py, NumPy and the unpackers raise on a damaged file.
+_DAMAGE = (
+    *(OSError, EOFError, zlib.error, zipfile.BadZipFile, ValueError, TypeError, LookupError),
+    *(AttributeError, AssertionError, RuntimeError, ArithmeticError),
+)
+_LONGEST_CAUSE = 300  # characters, as a library may quote the file
 
 
 @contextmanager
@@ -34,7 +41,7 @@ def naming(source: object) -> Iterator[None]:
             f"{source}: not FITS, HDF5, VOTable, Parquet or UTF-8 text; save text as UTF-8"
         ) from error
     except _DAMAGE as error:
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
         raise StarsweepError(f"{source}: cannot be read; is it damaged? ({cause})") from error
 
 
@@ -87,6 +94,7 @@ def open_fits(path: Path) -> Iterator[Any]:
     from astropy.io import fits
 
     with _open(path) as file:
+        require_possible_sizes(file)
         size = file.seek(0, io.SEEK_END)
         file.seek(0)
         try:
@@ -214,8 +222,12 @@ def _parquet(path: Path) -> list[Table]:
         import pyarrow
         from pyarrow import parquet
 
-    with _open(path) as file:
-        content = parquet.ParquetFile(file).read(use_threads=False)
+    try:
+        with _open(path) as file:
+            content = parquet.ParquetFile(file).read(use_threads=False)
+        content.validate(full=True)
+    except pyarrow.ArrowException as error:
+        raise OSError(error) from error
     columns = {}
     for name, column in zip(content.column_names, content.columns, strict=True):
         if pyarrow.types.is_integer(column.type) and column.null_count:
