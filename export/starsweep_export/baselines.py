@@ -6,7 +6,7 @@ import numpy as np
 
 from starsweep.arrays import Array, Indices, Mask
 from starsweep.models.baseline import Baseline, Sample
-from starsweep.models.checking import error_figures
+from starsweep.models.checking import COLUMN_ROUNDING, MARGIN, error_figures
 from starsweep.models.manifest import BaselineCard, Errors
 from starsweep_export.folder import store
 
@@ -14,10 +14,7 @@ from starsweep_export.folder import store
 MOST_FLUXES = 200_000
 MOST_CORRECTIONS = 40_000
 _MOST_ROW_ERRORS = 4096
-# The same graph on the same rows differs between machines only by float32's rounding.
-_MARGIN = 1.002
 _OVERALL_ROUNDING = 1e-6
-_COLUMN_ROUNDING = 1e-5
 
 
 def rounded_errors(residuals: Array) -> Errors:
@@ -44,11 +41,11 @@ def write_baseline(
         values=test.values[rows],
         wavelength=wavelength,
         pooled=pooled,
-        column_limits=_MARGIN * size[rows].mean(axis=0) + _COLUMN_ROUNDING,
+        column_limits=MARGIN * size[rows].mean(axis=0) + COLUMN_ROUNDING,
         row_errors=row_errors[_spread(row_errors, _MOST_ROW_ERRORS)],
     ).save(path)
     limits = {
-        name: float(f"{_MARGIN * value + _OVERALL_ROUNDING:.5g}")
+        name: float(f"{MARGIN * value + _OVERALL_ROUNDING:.5g}")
         for name, value in error_figures(size[rows][:, pooled]).items()
     }
     return BaselineCard(file=store(path), limits=Errors(**limits))

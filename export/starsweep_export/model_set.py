@@ -91,7 +91,7 @@ def _export_spectra(
         sources=_credits(used),
         notes=tuple(notes),
         labels=with_units(window.labels),
-        domain=window.domain.model_copy(update={"ranges": ranges}),
+        domain=window.covered_domain.model_copy(update={"ranges": ranges}),
         window=window.window,
         medium=window.medium,
         resolution=window.resolution,

@@ -18,11 +18,11 @@ from starsweep_grids.pickles import load_data_pickle
 LABEL_RANGES = {"teff": (2500, 50_000), "logg": (-1, 5.5), "feh": (-4, 1.5), "afe": (-0.2, 0.6)}
 _HANDOVER = (8000.0, 8500.0)  # K: both networks were fitted here
 # Teff and log g of the outline beyond which the networks had no sound models to learn from.
-_LOWEST_LOGG = (
+LOWEST_LOGG = (
     (3500, 4500, 5000, 5500, 8000, 12_000, 15_000, 20_000, 30_000, 40_000, 50_000),
     (-1.0, -0.5, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5),
 )
-_HIGHEST_LOGG = ((5500, 6000), (5.5, 5.0))
+HIGHEST_LOGG = ((5500, 6000), (5.5, 5.0))
 # For log Teff, log g, [Fe/H] and [α/Fe]: samples of the networks, and pieces and degree of spline.
 _SAMPLES, _PIECES, _DEGREES = (73, 14, 12, 5), (24, 5, 4, 1), (3, 3, 3, 2)
 _STIFFNESS = 1e-3  # only enough to settle the spline beyond the outline
@@ -80,7 +80,7 @@ def network_columns(labels: Array) -> Array:
 
 
 def _is_sound(teff: Array | float, logg: Array | float) -> Mask:
-    return (np.interp(teff, *_LOWEST_LOGG) <= logg) & (logg <= np.interp(teff, *_HIGHEST_LOGG))
+    return (np.interp(teff, *LOWEST_LOGG) <= logg) & (logg <= np.interp(teff, *HIGHEST_LOGG))
 
 
 @cache

@@ -34,6 +34,26 @@ def outline_teff(domain: Domain) -> Array:
     return np.linspace(*domain.ranges["teff"], 500)
 
 
+def trimmed(
+    domain: Domain, lowest: Sequence[Sequence[float]], highest: Sequence[Sequence[float]]
+) -> Domain:
+    """The part of a domain between two lines, each given as its Teffs and its log gs."""
+    corners = [teff for teff, _ in (*domain.lowest_logg, *domain.highest_logg)]
+    ends = domain.ranges["teff"]
+    teff = np.unique(np.clip([*ends, *corners, *lowest[0], *highest[0]], *ends))
+    changes = {}
+    for key, own, line, inner in zip(
+        ("lowest_logg", "highest_logg"),
+        domain.logg_limits(teff),
+        (lowest, highest),
+        (np.maximum, np.minimum),
+        strict=True,
+    ):
+        if np.any((logg := inner(own, np.interp(teff, line[0], line[1]))) != own):
+            changes[key] = tuple(zip(teff.tolist(), logg.tolist(), strict=True))
+    return domain.model_copy(update=changes)
+
+
 def require_inside(domain: Domain, outer: Domain, outer_has: str) -> None:
     """For a recipe's validator: the outline in log g lies within that of `outer`."""
     teff = outline_teff(domain)

@@ -16,7 +16,7 @@ from starsweep_grids import linelists, sources, spectra
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 from starsweep_grids.synthesis import Synthesiser
 
-# It reaches the supergiants near 5300 K, some of whose atmospheres are unsound.
+# It reaches the supergiants near 5300 K, which have no atmospheres.
 RANGES = {"teff": (5000, 5600), "logg": (0, 3), "feh": (-3, -1), "afe": (0, 0.4), "vmic": (1, 2)}
 
 
@@ -122,7 +122,11 @@ def test_unsound_models_are_left_out_and_reported(build, no_processes, capsys):
     assert 0 < rejected == len(grid["rejected_reasons"]) == 20 - len(grid["flux"])
     assert len(grid["labels"]) == len(grid["flux"])
     assert np.all((grid["flux"] > 0) & (grid["flux"] < 1.02))
-    assert " of 20 spectra: column mass does not rise" in capsys.readouterr().err
+    assert " of 20 spectra: C3K has no atmospheres" in capsys.readouterr().err
+    covered, rows = recipe().covered_domain, (grid["labels"], grid["rejected_labels"])
+    kept, lost = (covered.contains(dict(zip(LABELS, each.T, strict=True))) for each in rows)
+    assert kept.all()
+    assert not lost.any()
 
 
 def test_a_new_resolution_reuses_the_synthesis_and_a_low_one_adds_only_its_edges(

@@ -85,9 +85,9 @@ def test_the_figures_are_those_of_the_plain_graph(run):
 @pytest.mark.parametrize(
     ("stem", "cause"),
     [
-        ("coefficients", "spectrum .*over its limit"),
+        ("coefficients", "spectrum .*the mean error has moved"),
         ("spectra", "differs by .* from that of its coefficients"),
-        ("photometry", "photometry: .*over its limit"),
+        ("photometry", "photometry: the mean error has moved"),
     ],
 )
 @pytest.mark.parametrize("seed", range(3))

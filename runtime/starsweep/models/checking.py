@@ -14,6 +14,8 @@ from starsweep.models.emulators import Labels, PhotometryEmulator, SpectrumEmula
 from starsweep.models.manifest import EmulatorCard, Errors
 from starsweep.models.model_set import ModelSet
 
+# The same graph on the same rows differs between machines only by float32's rounding.
+MARGIN, COLUMN_ROUNDING = 1.002, 1e-5
 _SAME_FLUX = 1e-4  # well above float32's rounding
 _SAME_WAVELENGTH = 1e-9  # relative
 _FALSE_ALARMS = 1e-3  # the share of fresh samples that a sound emulator fails
@@ -67,17 +69,22 @@ class _Checker:
         return np.asarray(np.abs(found - sample.values))
 
     def _column_failures(self, size: Array) -> Iterator[str]:
-        """A fault in one band or a few pixels hardly moves the overall figures."""
-        mean, limits = size.mean(axis=0, dtype=float), self.baseline.column_limits
-        if over := np.count_nonzero(~(mean <= limits)):
-            worst = np.argmax(mean / limits)
+        """A fault in one band or a few pixels hardly moves the overall figures.
+
+        Damage can also happen to lower errors, so each is held to its value at export.
+        """
+        mean = size.mean(axis=0, dtype=float)
+        exported = (self.baseline.column_limits - COLUMN_ROUNDING) / MARGIN
+        drift = mean - exported
+        if count := np.count_nonzero(~(np.abs(drift) <= COLUMN_ROUNDING)):
+            worst = np.argmax(np.abs(drift))
             if isinstance(self.emulator, SpectrumEmulator):
                 where = f"pixels, most at {self.baseline.wavelength[worst]:.2f} Å"
             else:
                 where = f"bands, most in {self.emulator.bands[worst]}"
             yield (
-                f"the mean error is over its limit in {over} of {len(mean)} {where} "
-                f"({mean[worst]:.3g} for {limits[worst]:.3g})"
+                f"the mean error has moved in {count} of {len(mean)} {where} "
+                f"({mean[worst]:.5g} for {exported[worst]:.5g})"
             )
 
     def _graph_failures(self) -> Iterator[str]:
