@@ -75,7 +75,9 @@ def beside(path: Path, ending: str) -> Path:
 
 def _plain(cell: Any) -> Any:
     """Python's own text or number, or None for an empty cell."""
-    if not (cell is None or type(cell) in (float, str, int)):
+    if cell is None:
+        return None
+    if type(cell) not in (float, str, int):
         kind = int if isinstance(cell, Integral) else float if isinstance(cell, Real) else str
         cell = kind(cell)
     return None if isinstance(cell, float) and math.isnan(cell) else cell
@@ -92,7 +94,8 @@ def _describe(rows: Iterable[Row]) -> dict[str, _Column]:
         for name, cell in row.items():
             if name not in columns:
                 columns[name] = _Column("s" if name == "cpu_seconds" else unit_of(name))
-            columns[name].note(_plain(cell))
+            if cell is not None:
+                columns[name].note(_plain(cell))
     return columns
 
 
@@ -202,9 +205,9 @@ def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> "Table":
     table = Table(meta={"format_version": FORMAT_VERSION, "provenance": dict(provenance)})
     for name, column in _describe(rows).items():
         cells = [_plain(row.get(name)) for row in rows]
-        filled = np.array([column.kind() if cell is None else cell for cell in cells], column.kind)
-        mask = [cell is None for cell in cells]
-        is_whole = column.has_text or not any(mask)
+        filled: Any = np.array([column.kind() if cell is None else cell for cell in cells], column.kind)
+        mask = np.array([cell is None for cell in cells])
+        is_whole = column.has_text or not mask.any()
         table[name] = filled if is_whole else MaskedColumn(filled, mask=mask)
         table[name].unit = column.unit or None
     return table

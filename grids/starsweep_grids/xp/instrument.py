@@ -96,7 +96,7 @@ def _calibration(release: str) -> tuple[Array, dict[str, Array], dict[str, Array
 def _corrections() -> dict[str, Array]:
     from gaiaxpy.input_reader.input_correction import prepare_corrections
 
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for side, table in prepare_corrections().items():
         arrays |= {
             f"DR4/{side}/edges": table["mag_max"][:-1],

@@ -58,16 +58,23 @@ def build_hr_diagram(tracks: Tracks, domain: Domain) -> HrDiagram:
     ranges = domain.ranges
     ends = np.array([np.log(ranges["teff"]), ranges["logg"], ranges["feh"]])
     sizes = np.ceil(np.ptp(ends, axis=1) / _STEPS).astype(int) + 1
-    *axes, metallicities = (np.linspace(*e, size) for e, size in zip(ends, sizes, strict=True))
+    *axes, metallicities = (
+        np.linspace(e[0], e[1], size) for e, size in zip(ends, sizes, strict=True)
+    )
     edges = [np.append(axis, 2 * axis[-1] - axis[-2]) - (axis[1] - axis[0]) / 2 for axis in axes]
     unit, planes = qmc.Sobol(2, rng=0).random(_TABLE_DRAWS), []
     for feh in track(metallicities, "HR diagram", len(metallicities)):
-        (*place, log_mass), weight = _evolved(tracks, unit, np.full(len(unit), feh))
+        (log_teff, logg, log_mass), weight = _evolved(tracks, unit, np.full(len(unit), feh))
         weight = weight[weight > 0] / weight.sum()
         sums = np.array(
-            [np.histogram2d(*place, edges, weights=weight * log_mass**k)[0] for k in range(3)]
+            [
+                np.histogram2d(log_teff, logg, edges, weights=weight * log_mass**k)[0]
+                for k in range(3)
+            ]
         )
-        sums = sum(share * gaussian_filter(sums, (0, size, size)) for share, size in _KERNELS)
+        sums = np.sum(
+            [share * gaussian_filter(sums, (0, size, size)) for share, size in _KERNELS], 0
+        )
         strays = np.array([1, _ANY_MASS[0], np.square(_ANY_MASS).sum()]) * _ANYWHERE / sums[0].size
         count, first, second = sums + strays[:, None, None]
         spread = np.sqrt(second / count - np.square(first / count) + _SCATTER[2] ** 2)

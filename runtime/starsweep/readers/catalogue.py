@@ -56,7 +56,7 @@ class Entry:
                 photometry=self.layout.photometry(self.cells),
                 measurements=self.layout.measurements(self.cells),
                 coordinates=coordinates,
-                spectra=self._spectra(coordinates) if with_spectra else None,
+                spectra=self._spectra(coordinates) if with_spectra else (),
                 xp=self._xp(),
             )
 

@@ -53,7 +53,7 @@ class Forward:
         """A flux that is a power of ten away from its G is in some other unit."""
         instrument = self.models.instrument
         bands = instrument.bands(spectrum)
-        if isinstance(spectrum, SampledXp) and (total := bands.flux @ instrument.area) > 0:
+        if isinstance(spectrum, SampledXp) and (total := float(bands.flux @ instrument.area)) > 0:
             excess = 0.4 * (magnitude - rough_magnitude(total))
             if abs(excess) > 0.5 and abs(excess - round(excess)) < 0.4 * SAME_MAGNITUDE:
                 return instrument.bands(spectrum.times(10.0 ** -round(excess)))
@@ -63,7 +63,7 @@ class Forward:
         """In e⁻/s, less the known bias of its release. `magnitude` is the star's G, if known."""
         instrument = self.models.instrument
         flux, covariance, valid = self._in_watts(spectrum, magnitude)
-        gain, total = instrument.area, flux @ instrument.area
+        gain, total = instrument.area, float(flux @ instrument.area)
         if total > 0 and not _BRIGHTEST < rough_magnitude(total) < _FAINTEST:
             raise StarsweepError(
                 f"the BP/RP spectrum would have G = {rough_magnitude(total):.0f}, so its unit is "

@@ -136,7 +136,7 @@ class Estimator:
         spectra = Spectra.stack([each.bands for each in batch])
         if self.method == "svm":
             return from_svm(self.ilium.forward, spectra)
-        fit = self.ilium.fit(spectra, hints := self._hints(batch))
+        fit = self.ilium.fit(spectra, hints := self._hints(batch), is_quick=self.method == "ilium")
         if self.method == "ilium":
             return from_ilium(fit, self.priors.space)
         if self.method != "best":
@@ -178,7 +178,7 @@ class Estimator:
         for name, (low, middle, high) in ((n, q.T) for n, q in found.quantiles.items()):
             columns |= {name: middle, f"{name}_p16": low, f"{name}_p84": high}
         labels = [found.quantiles[name] for name in COORDINATES if name in found.quantiles]
-        is_sound = np.isfinite(labels).all(axis=(0, 2))
+        is_sound = np.asarray(np.isfinite(labels).all(axis=(0, 2)))
         raised = np.transpose(list(found.flags.values())).tolist()
         for index, cells in enumerate(np.transpose(list(columns.values())).tolist()):
             flags = [flag for flag, is_up in zip(found.flags, raised[index], strict=True) if is_up]

@@ -66,9 +66,14 @@ class HrDiagram:
     def _columns(self) -> Array:
         return np.ascontiguousarray(self.table.reshape(-1, 3).T)
 
+    def _nodes(self, axis: int) -> Array:
+        return np.linspace(
+            self.ends[axis, 0], self.ends[axis, 1], self.table.shape[axis], dtype=float
+        )
+
     @cached_property
     def _typical(self) -> list[Array]:
-        is_giant = np.linspace(*self.ends[1], self.table.shape[1]) < GIANTS_BELOW
+        is_giant = self._nodes(1) < GIANTS_BELOW
         parts = (self.table[:, ~is_giant], self.table[:, is_giant])
         return [
             np.average(part[..., 1], (1, 2), np.exp(part[..., 0], dtype=float)) for part in parts
@@ -76,6 +81,6 @@ class HrDiagram:
 
     def typical_mass(self, log_teff: Array, is_giant: Mask) -> Array:
         """log10 of a dwarf's or a giant's, from its Teff alone."""
-        nodes = np.linspace(*self.ends[0], len(self.table))
+        nodes = self._nodes(0)
         dwarf, giant = (np.interp(log_teff, nodes, masses) for masses in self._typical)
         return np.where(is_giant, giant, dwarf)

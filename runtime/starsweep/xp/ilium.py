@@ -28,7 +28,8 @@ _TEMPLATE_ERROR = 0.05
 # A guess far wider than the stars' spread, which only keeps a fit to poor data finite.
 _CENTRE = np.array([np.log(5500), 4.0, -0.5, 2.0, USUAL_RV])
 _WIDTH = np.array([0.6, 2.0, 1.3, 6.0, 0.8])
-_FIRST_STEPS, _LAST_STEPS = 5, 4
+# The steps from every start, and how many starts go on from there. Aeneas needs each one's mode.
+_THOROUGH, _QUICK, _LAST_STEPS = (5, 1), (1, 3), 4
 POOR_FIT = 2.5  # χ² for each degree of freedom
 
 Extra = Callable[[Array, Array, Array], Array]  # points, correction, scale → one more residual
@@ -112,12 +113,13 @@ class Ilium:
         counts[:, 1:] = (counts[:, 1:] - counts[:, :1]) / steps[:, None]
         return counts
 
-    def fit(self, spectra: Spectra, hints: Hints) -> Fit:
+    def fit(self, spectra: Spectra, hints: Hints, *, is_quick: bool = False) -> Fit:
         """`hints` has the shape (n, 1, 5)."""
         comparison = Comparison.blind(self.forward, spectra)
         blind = self.residuals(comparison, hints)
-        first = minimise(blind, self.space, self._nearest(spectra), _FIRST_STEPS)
-        start = minimise(blind, self.space, first.best().points, _LAST_STEPS).points
+        steps, kept = _QUICK if is_quick else _THOROUGH
+        first = minimise(blind, self.space, self._nearest(spectra), steps)
+        start = minimise(blind, self.space, first.best(kept).points, _LAST_STEPS).best().points
         comparison = comparison.informed(
             self.forward, labels_at(start[:, 0]), self.slopes(start[:, 0])
         )

@@ -52,7 +52,7 @@ def _galactic_distances() -> Tabulated:
     distance, places = np.geomspace(0.1, FARTHEST, 200), np.arange(150) + 0.5
     sky = zip(places * 137.508 % 360, np.degrees(np.arcsin(2 * places / 150 - 1)), strict=True)
     density = sum(number_densities(ra, dec, distance).sum(axis=0) for ra, dec in sky)
-    return Tabulated(distance.tolist(), density * distance**2)
+    return Tabulated(distance.tolist(), (density * distance**2).tolist())
 
 
 def _defaults(preset: str) -> dict[str, Prior]:
@@ -90,7 +90,8 @@ class XpPriors:
                     f"but the models cover {low:g} to {high:g}"
                 )
             limits.append(as_coordinate(name, np.clip((least, most), low, high)))
-        space = Space(*np.array(limits, float).T, self.domain)
+        lows, highs = np.array(limits, float).T
+        space = Space(lows, highs, self.domain)
         if not len(space.free):
             raise StarsweepError("every parameter is fixed, so there is nothing to fit")
         return space

@@ -22,12 +22,12 @@ def _check_release(release: str) -> None:
 
 def _usable_errors(errors: Any, count: int, what: str, unit: str | None = None) -> Array | None:
     """None if no error is above zero, which is how files say that they have none."""
-    errors = np.empty(0) if errors is None else floats(errors, what, unit)
-    if not np.any(errors > 0):
+    found = np.empty(0) if errors is None else floats(errors, what, unit)
+    if not np.any(found > 0):
         return None
-    if errors.shape != (count,):
-        raise StarsweepError(f"there are {errors.size} {what} for {count} values")
-    return errors
+    if found.shape != (count,):
+        raise StarsweepError(f"there are {found.size} {what} for {count} values")
+    return found
 
 
 @dataclass(frozen=True, init=False, eq=False)

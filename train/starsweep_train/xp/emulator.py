@@ -61,7 +61,8 @@ class XpModule(EmulatorModule):
         labels, values = batch
         weights = (0.5 * (values - values.amax(dim=1, keepdim=True))).exp() + _LEAST_WEIGHT
         weights[:, -1] = _CORRECTION_WEIGHT
-        return ((self.network(labels) - values) * weights).square().mean(dim=1).sqrt().mean()
+        misses: Tensor = (self.network(labels) - values) * weights
+        return misses.square().mean(dim=1).sqrt().mean()
 
 
 def train_emulator(grid_path: Path, training: Training, checkpoint: Path) -> None:
