@@ -65,7 +65,8 @@ def _export(
         stages = grid_stages(recipe, only, workers=workers, scheduler=scheduler)
         require_destination(out)
         older = find_base(wanted.base, out, is_needed=bool(only))
-        base = older and Base(older, bool(only) and "spectra" not in only, wanted.keep_errors)
+        keep_windows = bool(only) and "spectra" not in only
+        base = Base(older, keep_windows, wanted.keep_errors) if older else None
         from starsweep_export.model_set import export_model_set, report_on
         from starsweep_train.stages import finished, training_stages
 

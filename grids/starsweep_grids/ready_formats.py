@@ -133,7 +133,8 @@ def is_library(path: Path) -> bool:
     if not h5py.is_hdf5(path):
         return False
     with h5py.File(path) as file:
-        return {"parameters", "spectra"} <= file.keys() or {"labels", "flux"} <= file.keys()
+        names = set(file)
+    return {"parameters", "spectra"} <= names or {"labels", "flux"} <= names
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def _seconds(module: EmulatorModule, training: Training, labels: int) -> float:
     with reproducible(0), quiet("lightning.pytorch"):
         inputs = 1 + torch.rand(training.batch_size, labels)
         batch = inputs, torch.randn_like(module.network(inputs).detach())
-        trainer = Trainer("cpu", max_steps=_STEPS, barebones=True)
+        trainer = Trainer(accelerator="cpu", max_steps=_STEPS, barebones=True)
         times = []
 
         def batches() -> Iterator[object]:
