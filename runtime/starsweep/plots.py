@@ -1,5 +1,6 @@
 """Figures of a posterior. They need no screen, and leave matplotlib's state alone."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +22,13 @@ _UNITS = {"solMass": r"$M_\odot$", "solRad": r"$R_\odot$", "solLum": r"$L_\odot$
 _DPI = 110
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain Figure only once pyplot has drawn something."""
+        self.savefig(image := io.BytesIO(), format="png", dpi=_DPI)
+        return image.getvalue()
+
+
 def _label(name: str) -> str:
     quantity = describe(name)
     assert quantity
@@ -30,7 +38,7 @@ def _label(name: str) -> str:
 
 
 def _figure(title: str, width: float, height: float) -> Figure:
-    figure = Figure((width, height), layout="constrained")
+    figure = _Figure((width, height), layout="constrained")
     figure.suptitle(title, parse_math=False, usetex=False)
     return figure
 
@@ -127,7 +135,7 @@ def _corner(posterior: Posterior, names: list[str]) -> Figure:
     import corner
 
     ends = [weighted_quantiles(posterior[n], posterior.weights, (0.001, 0.999)) for n in names]
-    figure = Figure((1.5 + 1.45 * len(names),) * 2)
+    figure = _Figure((1.5 + 1.45 * len(names),) * 2)
     corner.corner(
         np.column_stack([posterior[name] for name in names]),
         weights=posterior.weights,

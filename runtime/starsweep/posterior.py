@@ -176,10 +176,12 @@ class Posterior:
         )
 
     def save(self, path: str | Path) -> None:
+        """As HDF5, written atomically."""
         with create_hdf5(Path(path), "posterior", FORMAT_VERSION) as file:
             self.write_to(file)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """From a file that `save` or `starsweep fit` wrote."""
         with open_hdf5(Path(path), "posterior", FORMAT_VERSION) as file:
             return cls.read_from(file)

@@ -24,15 +24,18 @@ class ModelSet:
 
     @cached_property
     def spectra(self) -> dict[str, SpectrumEmulator]:
+        """The emulator of each window, by a name such as "5138-5362"."""
         cards = self.manifest.spectra
         return {name: SpectrumEmulator(card, self.folder) for name, card in cards.items()}
 
     @cached_property
     def photometry(self) -> PhotometryEmulator:
+        """The emulator of bolometric corrections."""
         return PhotometryEmulator(self.manifest.photometry, self.folder)
 
     @cached_property
     def tracks(self) -> Tracks:
+        """The table of evolutionary tracks."""
         return Tracks.load(self.manifest.tracks.file.verified_path(self.folder))
 
     @cached_property
