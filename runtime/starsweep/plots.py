@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,11 @@ class _Figure(Figure):
         """A notebook shows a plain Figure only once pyplot has drawn something."""
         self.savefig(image := io.BytesIO(), format="png", dpi=_DPI)
         return image.getvalue()
+
+
+class _Figures(dict[str, Figure]):
+    def _ipython_display_(self) -> None:
+        import_module("IPython.display").display(*self.values())
 
 
 def _label(name: str) -> str:
@@ -173,7 +179,7 @@ def _figures(posterior: Posterior) -> Iterator[tuple[str, Figure]]:
 
 
 def make_figures(posterior: Posterior, folder: Path | None) -> dict[str, Figure]:
-    figures = dict(_figures(posterior))
+    figures = _Figures(_figures(posterior))
     if folder:
         for name, figure in figures.items():
             with atomic_path(folder / f"{name}.png") as temporary:

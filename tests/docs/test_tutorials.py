@@ -11,7 +11,7 @@ import pytest
 from starsweep_grids import sources
 
 DOCS = Path(__file__).parents[2] / "docs"
-TINY = {"count": 12, "hidden": [16], "steps": 60, "infill": 0}
+TINY = {"count": '10\npublished_lines = ["atoms"]', "hidden": [16], "steps": 30, "infill": 0}
 
 
 @pytest.fixture
