@@ -205,7 +205,9 @@ def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> "Table":
     table = Table(meta={"format_version": FORMAT_VERSION, "provenance": dict(provenance)})
     for name, column in _describe(rows).items():
         cells = [_plain(row.get(name)) for row in rows]
-        filled: Any = np.array([column.kind() if cell is None else cell for cell in cells], column.kind)
+        filled: Any = np.array(
+            [column.kind() if cell is None else cell for cell in cells], column.kind
+        )
         mask = np.array([cell is None for cell in cells])
         is_whole = column.has_text or not mask.any()
         table[name] = filled if is_whole else MaskedColumn(filled, mask=mask)
