@@ -4,6 +4,7 @@ python benchmarks/xp_paper.py [--count 2000] [--mixed 20000] [--keep DIR] [--mod
 """
 
 import argparse
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -113,21 +114,22 @@ def coverage(sets: dict[int, Results]) -> None:
     print_table(["G", *names.values()], rows)
 
 
-def selections(results: Results) -> None:
+def selections(results: Results, titles: Iterable[str], faintest: float) -> None:
     rows = []
-    for title, (dust, *limits, published) in SAMPLES.items():
+    for title in titles:
+        dust, *limits, published = SAMPLES[title]
 
         def inside(*labels: np.ndarray, limits: list = limits) -> np.ndarray:
             return np.all([(a < x) & (x < b) for x, (a, b) in zip(labels, limits, strict=True)], 0)
 
-        among = (results["av"] >= dust[0]) & (results["av"] < dust[1])
+        among = (results["av"] >= dust[0]) & (results["av"] < dust[1]) & (results["G"] < faintest)
         true, cells = inside(results["teff"], results["logg"])[among], []
         for method, theirs in zip(METHODS, published.split(), strict=True):
             chosen = inside(results[f"{method} teff"][1], results[f"{method} logg"][1])[among]
             wrong = np.sum(chosen & ~true) / max(chosen.sum(), 1)
             cells.append(f"{100 * chosen[true].mean():.0f}/{100 * wrong:.0f} *({theirs})*")
         rows.append([f"{title} ({true.sum()})", *cells])
-    print_table(["Sample", "SVM", "ILIUM", "Aeneas p", "Aeneas pq"], rows)
+    print_table([f"G < {faintest}", "SVM", "ILIUM", "Aeneas p", "Aeneas pq"], rows)
 
 
 def difficulty(sets: dict[int, Results], models: ss.XpModels) -> None:
@@ -161,7 +163,8 @@ def main(count: int, mixed: int, keep: Path | None, models: ss.XpModels) -> None
     binned(every, "G", [6, 10, 13, 15, 16, 17, 18, 19, 20], every["av"] < 1, "G, for A0 < 1")
     binned(every, "av", [0, 1, 2, 3, 5, 7, 10], every["G"] < 16.5, "A0, for G < 16.5")
     binned(every, "av", [0, 1, 2, 3, 5, 7, 10], every["G"] >= 16.5, "A0, for G > 16.5")
-    selections(every)
+    selections(every, SAMPLES, 20)
+    selections(every, ["K giants"], 18)
     coverage(sets)
     difficulty(sets, models)
 

@@ -82,7 +82,7 @@ def resampled(response: Array, wavelength: Array, samples: Array) -> Array:
 
 
 def _calibration(release: str) -> tuple[Array, dict[str, Array], dict[str, Array]]:
-    """The archive's wavelengths, and each side's flux for a coefficient and its share of a sample."""
+    """The archive's wavelengths; each side's flux for a coefficient, and share of a sample."""
     from gaiaxpy.core.config import load_xpmerge_from_file, load_xpsampling_from_file
     from gaiaxpy.core.config_dispatcher import CalibratorDispatcher
 
