@@ -32,6 +32,12 @@ def test_a_bad_recipe_is_refused_before_any_work(tmp_path, run):
     assert (code, "cuont" in error) == (1, True)
 
 
+def test_too_few_stars_make_no_calibration(tmp_path, run):
+    (catalogue := tmp_path / "stars.csv").write_text("name,teff,teff_error\na,5000,50\n")
+    code, _, error = run("calibrate-xp", catalogue, "--out", tmp_path / "out.h5")
+    assert (code, "needs 10 stars" in error) == (1, True)
+
+
 def test_coefficients_give_the_bands_of_their_seds(xp_baseline):
     instrument = load_xp_models().instrument
     for index in range(20):

@@ -136,6 +136,13 @@ def test_priors_and_measurements_take_effect(stars, dwarf, truth):
     assert "age" in ss.fit_xp(star, priors={"age": ss.Uniform(1, 2)})["notes"][0]
 
 
+def test_priors_may_follow_each_stars_position(stars, dwarf, truth):
+    placed = [changed(stars[dwarf], coordinates=place) for place in ((10, 20), (200, -40), None)]
+    table = ss.fit_xp(placed, priors={"distance": ss.Galaxy(), "feh": ss.Galaxy()}, **MOCK)
+    assert np.all(np.abs(table["feh"] - truth["feh"][dwarf])[:2] < 3 * width(table, "feh")[:2])
+    assert "needs the star's ra and dec" in table["status"][2]
+
+
 def test_a_free_extinction_law_is_recovered(stars, truth):
     dusty = [stars[index] for index in np.flatnonzero(truth["av"] > 4)[:16]]
     table = ss.fit_xp(dusty, priors={"rv": ss.Uniform(2.3, 5.5)}, **MOCK)
@@ -154,7 +161,7 @@ def test_best_flags_a_parallax_that_belongs_to_another_star(stars, dwarf):
         ss.fit_xp(star, method="svm", **MOCK)["teff"][0], abs=1
     )
     assert sound["logg"] == pytest.approx(ss.fit_xp(star, **MOCK)["logg"][0], abs=0.01)
-    assert "disagreement" in odd["flags"] or "poor_fit:tension" in odd["flags"]
+    assert "disagreement:logg" in odd["flags"]
 
 
 @pytest.mark.parametrize("method", ["svm", "ilium", "aeneas-pq"])

@@ -114,6 +114,6 @@ def log_prior(priors: Sequence[Mapping[str, Prior]], values: Mapping[str, Array]
             groups.setdefault((name, id(prior)), []).append(star)
     for (name, _), stars in groups.items():
         rows = slice(None) if len(stars) == len(priors) else stars
-        part = {key: each[rows] for key, each in values.items()}
-        total[rows] += priors[stars[0]][name].log_density(part[name], part)
+        part = {key: each[rows].ravel() for key, each in values.items()}
+        total[rows] += priors[stars[0]][name].log_density(part[name], part).reshape(len(stars), -1)
     return total
