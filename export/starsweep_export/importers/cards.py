@@ -11,7 +11,7 @@ from starsweep.errors import StarsweepError
 from starsweep.files import sha256
 from starsweep.models.baseline import Sample
 from starsweep.models.emulators import open_graph
-from starsweep.models.manifest import BaselineCard, Credit
+from starsweep.models.manifest import BaselineCard, Credit, Errors
 from starsweep_export.baselines import write_baseline
 
 NOTES = (
@@ -42,4 +42,6 @@ def references(
         raise StarsweepError(f"in single precision its values change by {size.max():.2g}")
     stored = Sample(original.labels, original.values.astype(np.float32))
     pooled = np.full(len(wavelength), True)
-    return write_baseline(stored, 3 * size + _ROUNDING, wavelength, pooled, most_values, path)
+    card = write_baseline(stored, found - stored.values, wavelength, pooled, most_values, path)
+    limits = Errors(**{name: 3 * limit + _ROUNDING for name, limit in card.limits})
+    return card.model_copy(update={"limits": limits})
