@@ -7,11 +7,13 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator
 
 from starsweep.errors import StarsweepError, suggestion
+from starsweep.files import require_file
 from starsweep.readers.formats import naming
 from starsweep.schema import Schema
 from starsweep_grids.atmosphere_grids import AtmosphereGrid
 from starsweep_grids.corrections import read_corrections
 from starsweep_grids.linelists import own_lines
+from starsweep_grids.named_files import NamedFile
 from starsweep_grids.own_filters import read_curve
 from starsweep_grids.photometry_recipe import PhotometryRecipe
 from starsweep_grids.ready_made import survey
@@ -95,6 +97,11 @@ class Recipe(Schema):
         recipe = super().read(path).located(Path(path).parent)
         for curve in recipe.photometry.filters.values():
             read_curve(curve)
+        with naming(path):
+            if isinstance(seds := recipe.photometry.seds, NamedFile):
+                require_file(seds.file)
+            if recipe.tracks.files:
+                recipe.tracks.files.digest()
         for window in recipe.spectra:
             _check_files(window, path)
         return recipe

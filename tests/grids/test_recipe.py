@@ -56,6 +56,8 @@ FAULTS = {
     "count is for synthesis": GOOD.replace("count", 'grid.files = "c3k.h5"\ncount'),
     "did you mean '2MASS_J'?": GOOD + '[photometry]\nbands = ["2MAS_J"]',
     "the SEDs have only log g": GOOD + HOT_GIANTS,
+    "none.h5: no such file": GOOD + '[photometry]\nseds.file = "none.h5"' + HOT_GIANTS,
+    "none.txz: no file matches": GOOD + '[tracks]\nfiles = "none.txz"',
 }
 
 
