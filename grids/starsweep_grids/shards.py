@@ -45,9 +45,7 @@ class Rows(NamedTuple):
     faults: list[str]
 
 
-def physics_key(
-    lines: LineList, wavelength: Array, models: str = sources.ATMOSPHERES.sha256
-) -> str:
+def physics_key(lines: LineList, wavelength: Array, models: str) -> str:
     """A hash of all that a spectrum depends on, besides the values of its labels."""
     physics = f"{_PHYSICS_REVISION} {version('pysme-astro')} {models}"
     content = physics.encode() + lines.tobytes() + wavelength.round(6).tobytes()

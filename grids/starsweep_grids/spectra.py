@@ -33,11 +33,9 @@ from starsweep_grids.linelists import (
 )
 from starsweep_grids.named_files import FileSet
 from starsweep_grids.ready_made import ready_rows, require_filled
-from starsweep_grids.shards import physics_key as physics_key
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 FORMAT_VERSION = 1
-SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)  # by default
 SYNTHESIS_STEP = 1.0  # km/s
 _CORE_RESOLUTION = 10_000  # Lower ones need flanks beyond the core of the synthesis.
 _KERNEL_REACH, _MARGIN = 5.0, 4.0  # σ
@@ -93,7 +91,7 @@ def synthesis_inputs(recipe: SpectrumRecipe) -> tuple[LineList, Array]:
     return corrected(lines, corrections), wavelength
 
 
-def _models(recipe: SpectrumRecipe) -> str:
+def models_key(recipe: SpectrumRecipe) -> str:
     """The atmospheres, and the elements that are labels."""
     if isinstance(choice := recipe.atmospheres, FileSet):
         name = choice.digest()
@@ -108,7 +106,7 @@ def _models(recipe: SpectrumRecipe) -> str:
 
 def _pieces(recipe: SpectrumRecipe) -> list[shards.Piece]:
     """A core that every resolution shares, and any flanks that this one needs as well."""
-    (lines, wavelength), models = synthesis_inputs(recipe), _models(recipe)
+    (lines, wavelength), models = synthesis_inputs(recipe), models_key(recipe)
     first, last = _span(recipe, _CORE_RESOLUTION)
     inside = np.isin(wavelength, log_grid(first, last, SYNTHESIS_STEP))
     core = between(lines, first - _LINE_REACH, last + _LINE_REACH)

@@ -17,6 +17,7 @@ from starsweep_grids.stages import grid_stages
 from starsweep_grids.subsets import Subset, draw_subsets
 from starsweep_grids.synthesis import Synthesiser
 
+SPECTRUM_SOURCES = (sources.ATMOSPHERES, sources.ATOMIC_LINES, sources.MOLECULAR_LINES)
 RECIPE = """
 name = "tiny"
 
@@ -67,7 +68,7 @@ SUN = {"teff": 5772, "logg": 4.44, "feh": 0, "afe": 0, "vmic": 1}
 def recipe(tmp_path_factory):
     """The recipe's file, with a cache that holds nothing but the sources."""
     folder = tmp_path_factory.mktemp("build")
-    for source in (*spectra.SOURCES, sources.SEDS, sources.MIST["2.5"]):
+    for source in (*SPECTRUM_SOURCES, sources.SEDS, sources.MIST["2.5"]):
         source.path()
     (folder / "sources").symlink_to(sources.cache_folder() / "sources")
     (folder / "tiny.toml").write_text(RECIPE)
@@ -109,7 +110,7 @@ def test_the_card_reports_the_errors_of_the_test_rows(models, recipe):
         "p99": np.quantile(errors, 0.99),
     }
     assert dict(emulator.card.holdout) == pytest.approx(expected, rel=0.01)
-    assert [each.sha256 for each in emulator.card.sources] == [s.sha256 for s in spectra.SOURCES]
+    assert [each.sha256 for each in emulator.card.sources] == [s.sha256 for s in SPECTRUM_SOURCES]
 
 
 def test_a_second_build_reuses_every_stage_and_gives_the_same_set(models, recipe, run, tmp_path):

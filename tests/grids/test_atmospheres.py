@@ -12,6 +12,7 @@ from starsweep_grids import spectra
 from starsweep_grids.atmosphere_formats.reading import read_models
 from starsweep_grids.atmosphere_grids import AtmosphereGrid, published_grid
 from starsweep_grids.atmospheres import UnphysicalModelError, c3k_atmosphere
+from starsweep_grids.calibration.responses import synthesise
 from starsweep_grids.recipe import Recipe
 
 DEPTH = np.logspace(-5, 2, 36)
@@ -113,6 +114,14 @@ def test_own_models_are_interpolated_across_formats_and_holes(folder, hole):
     assert np.array(list(vars(found).values())) == pytest.approx(expected, rel=2e-3)
 
 
+def test_lines_are_calibrated_in_the_recipe_s_own_atmospheres(folder):
+    own = Recipe.read(folder / "recipe.toml").window()
+    lines, labels = spectra.uncorrected_lines(own), np.array([5321, 4.3, -0.4, 0.2, 1.0])
+    c3k = own.model_copy(update={"atmospheres": "c3k"})
+    first, second = (synthesise(each, lines, labels)[0] for each in (c3k, own))
+    assert np.abs(first - second).max() > 0.01
+
+
 def test_nothing_is_extrapolated(folder):
     with pytest.raises(UnphysicalModelError, match="no model atmospheres surround"):
         Recipe.read(folder / "recipe.toml").window().atmosphere(6001, 4.5, 0, 0)
@@ -139,7 +148,7 @@ def test_two_models_of_the_same_labels_are_refused(folder):
 
 def test_an_edited_model_gives_new_shards(folder):
     def key():
-        return spectra._models(Recipe.read(folder / "recipe.toml").window())
+        return spectra.models_key(Recipe.read(folder / "recipe.toml").window())
 
     before = key()
     (folder / "models" / "0.mod").write_text(atlas(*NODES[0]) + "\n")

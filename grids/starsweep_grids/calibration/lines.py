@@ -55,6 +55,8 @@ def calibrate_lines(
 
     A `first_guess`, which the models should have been built with, spares the early rounds.
     """
+    if recipe.grid:
+        raise StarsweepError(f"{recipe.name} Å is a ready-made grid, so it has no lines to correct")
     emulator = matching_emulator(recipe, models)
     groups = spectral_groups(references, emulator)
     if not groups:

@@ -16,6 +16,7 @@ from starsweep.wavelengths import convert_medium
 from starsweep_grids import sources, spectra
 from starsweep_grids.corrections import SAME_LEVEL, Correction, corrected
 from starsweep_grids.linelists import LineList
+from starsweep_grids.shards import physics_key
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 _SPLITTING = 0.25  # Å: closer lines from one level are hyperfine or isotopic components
@@ -79,11 +80,12 @@ def synthesise(recipe: SpectrumRecipe, lines: LineList, labels: Array) -> tuple[
     from starsweep_grids.synthesis import Synthesiser
 
     wavelength = spectra.synthesis_wavelength(recipe)
-    key = hashlib.sha256(spectra.physics_key(lines, wavelength).encode() + labels.tobytes())
+    physics = physics_key(lines, wavelength, spectra.models_key(recipe))
+    key = hashlib.sha256(physics.encode() + labels.tobytes())
     path = sources.cache_folder() / "references" / f"{key.hexdigest()[:24]}.h5"
     if not path.exists():
         engine = Synthesiser(lines, wavelength)
-        flux = engine(**dict(zip(LABELS, labels, strict=True)))
+        flux = engine(recipe.atmosphere(*labels[:4]), **dict(zip(LABELS, labels, strict=True)))
         with create_hdf5(path, "reference spectrum", 1) as file:
             file.update(flux=flux.astype("f4"), strength=engine.strength.astype("f4"))
     with open_hdf5(path, "reference spectrum", 1) as file:
