@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
+from starsweep.bands import usual_floor
 from starsweep.models.baseline import Sample
 from starsweep.models.emulators import Labels, PhotometryEmulator, SpectrumEmulator
 from starsweep.models.manifest import EmulatorCard
@@ -75,9 +75,7 @@ def validate_spectra(emulator: SpectrumEmulator, test: Sample) -> Validation:
 
 def validate_photometry(emulator: PhotometryEmulator, test: Sample) -> Validation:
     """Teff and Av are fitted, with an offset for the distance. The errors are the bands' floors."""
-    floors = np.array(
-        [BANDS[b].floor if b in BANDS else UNKNOWN_BAND_FLOOR for b in emulator.bands]
-    )
+    floors = np.array([usual_floor(band) for band in emulator.bands])
     offset = np.ones((1, len(floors)))
     return _validate(
         emulator.card,

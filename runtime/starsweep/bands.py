@@ -34,6 +34,12 @@ BANDS = {
 }
 UNKNOWN_BAND_FLOOR = 0.05
 
+
+def usual_floor(band: str) -> float:
+    """In magnitudes, before any calibration."""
+    return BANDS[band].floor if band in BANDS else UNKNOWN_BAND_FLOOR
+
+
 # Recognised by name, so that a model set that has them can use them.
 _OTHER_BANDS = (
     *("TESS", "Kepler_Kp", "Kepler_D51", "Hipparcos_Hp", "PS_w", "PS_open"),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from starsweep.arrays import Array
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
+from starsweep.bands import UNKNOWN_BAND_FLOOR, usual_floor
 from starsweep.files import open_hdf5
 from starsweep_grids import photometry
 from starsweep_grids.photometry_recipe import LABELS
@@ -106,7 +106,7 @@ class PhotometryModule(EmulatorModule):
         self.network = PhotometryNetwork(
             len(LABELS), hidden, len(bands), LABELS.index("av"), activation, direct
         )
-        floors = torch.tensor([BANDS[b].floor if b in BANDS else UNKNOWN_BAND_FLOOR for b in bands])
+        floors = torch.tensor([usual_floor(band) for band in bands])
         self.scales = nn.Buffer(floors.clamp(min=UNKNOWN_BAND_FLOOR), persistent=False)
 
     @classmethod

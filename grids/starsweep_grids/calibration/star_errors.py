@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from starsweep.arrays import Array
-from starsweep.bands import BANDS, UNKNOWN_BAND_FLOOR
+from starsweep.bands import usual_floor
 from starsweep.fitting import pose
 from starsweep.likelihood.saturation import is_wing_fit
 from starsweep.models.calibration import TRAITS, BandError, Calibration, ErrorCard, traits
@@ -81,10 +81,6 @@ def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
     return Pulls(bands, wing_fits, sigma, weights @ pulls, covariance, kind)
 
 
-def _floor(band: str) -> float:
-    return BANDS[band].floor if band in BANDS else UNKNOWN_BAND_FLOOR
-
-
 def _design(star: Pulls, bands: list[str]) -> Array:
     """How each pull falls with the temperatures' slopes, and the bands' and wing fits' offsets."""
     slopes = np.kron(np.eye(len(_TEMPERATURES)), star.traits)
@@ -99,7 +95,7 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
     designs = [_design(star, bands) for star in stars]
     firmness = [np.eye(len(star.mean)) - star.covariance for star in stars]
     firmness = [(v * np.clip(w, 0, 1)) @ v.T for w, v in map(np.linalg.eigh, firmness)]
-    offsets = np.diag([(_floor(band) / 2) ** 2 for band in bands]) + _GREY_SIGMA**2
+    offsets = np.diag([(usual_floor(band) / 2) ** 2 for band in bands]) + _GREY_SIGMA**2
     prior = np.linalg.inv(block_diag(_SLOPE_SIGMA**2 * np.eye(_SLOPES), offsets, _WING_SIGMA**2))
     means = np.zeros(len(prior))
     for _ in range(4):
@@ -124,7 +120,7 @@ def fit_star_errors(stars: Sequence[Pulls], weights: Sequence[float]) -> dict[st
 
     errors = {}
     for band, offset in zip(bands, means[_SLOPES:-1], strict=True):
-        floor = max(_floor(band), widened(band.partition("_")[0], _floor(band)))
+        floor = max(usual_floor(band), widened(band.partition("_")[0], usual_floor(band)))
         errors[band] = BandError(offset=round(offset, 4), floor=round(floor, 4))
     each = zip(_TEMPERATURES, means[:_SLOPES].reshape(-1, len(TRAITS)), _CAUTIOUS, strict=True)
     trends = {
