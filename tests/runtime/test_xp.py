@@ -136,10 +136,11 @@ def test_priors_and_measurements_take_effect(stars, dwarf, truth):
     assert "age" in ss.fit_xp(star, priors={"age": ss.Uniform(1, 2)})["notes"][0]
 
 
-def test_priors_may_follow_each_stars_position(stars, dwarf, truth):
+def test_priors_may_follow_each_stars_position(stars, dwarf):
     placed = [changed(stars[dwarf], coordinates=place) for place in ((10, 20), (200, -40), None)]
     table = ss.fit_xp(placed, priors={"distance": ss.Galaxy(), "feh": ss.Galaxy()}, **MOCK)
-    assert np.all(np.abs(table["feh"] - truth["feh"][dwarf])[:2] < 3 * width(table, "feh")[:2])
+    usual = ss.fit_xp(stars[dwarf], **MOCK)[0]
+    assert np.all(np.abs(table["feh"][:2] - usual["feh"]) < 0.5 * width(usual, "feh"))
     assert "needs the star's ra and dec" in table["status"][2]
 
 

@@ -19,7 +19,7 @@ from starsweep.priors.distributions import (
     Uniform,
 )
 from starsweep.priors.dust import TypicalDust
-from starsweep.priors.galaxy import FARTHEST, number_densities
+from starsweep.priors.galaxy import FARTHEST, Galaxy, number_densities
 from starsweep.settings import Settings
 from starsweep.xp.labels import COORDINATES, USUAL_RV, as_coordinate
 from starsweep.xp.newton import Space
@@ -83,6 +83,8 @@ class XpPriors:
         limits = []
         for name in COORDINATES:
             (low, high), prior = self.domain.ranges[name], self.stated.get(name)
+            if isinstance(prior, Galaxy):  # Its limits are a distance's until it meets a star.
+                prior = prior.for_star(name, (0.0, 0.0))
             least, most = prior.support if prior else (low, high)
             if least > high or most < low:
                 raise StarsweepError(
