@@ -4,8 +4,9 @@ The emulator's basis is Fourier-transformed once. Rotation, the instrument and t
 are then one multiplication, and the step to the observed pixels is one sparse matrix.
 """
 
+import copy
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ _LINE_WIDTH = 6.0  # km/s: rotation well below this barely shows
 _KERNELS = 512
 _PADDING = 128  # pixels
 _PHASE_BLOCK = 64
+_ROUNDING = 5e-7  # RMS, in flux: about what single precision loses anyway
 
 
 def width_of(vbroad: Array | float) -> Array:
@@ -142,6 +144,17 @@ class Spectrograph:
         """Shape (n, modes). A real product is four times as quick as a complex one."""
         real = coefficients.astype(np.float32, copy=False) @ self.modes.view(np.float32)
         return np.asarray(real.view(np.complex64))
+
+    def narrowed(self, light: list[Component]) -> tuple[Self, list[Component]]:
+        """The same spectra from fewer coefficients: many alike stars span little of the basis."""
+        every = np.vstack([each.coefficients for each in light], dtype=float)
+        if len(every) < 2 * every.shape[1]:
+            return self, light
+        powers, directions = np.linalg.eigh(every.T @ every / len(every) / self.basis.size)
+        kept = directions[:, np.cumsum(powers) > _ROUNDING**2].astype(np.float32)
+        other = copy.copy(self)
+        other.modes = self.rest_modes(kept.T)
+        return other, [each._replace(coefficients=each.coefficients @ kept) for each in light]
 
     def transfer(self, vrad: Array, vbroad: Array, blur: Array | None = None) -> Modes:
         """Shape (n, modes). `blur` (n,) is a further Gaussian variance, in (km/s)²."""

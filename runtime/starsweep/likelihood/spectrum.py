@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from starsweep.arrays import Array
-from starsweep.forward.spectra import Spectrograph, components, spectrum_labels
+from starsweep.forward.spectra import Component, Spectrograph, components, spectrum_labels
 from starsweep.forward.stars import StarModel
 from starsweep.likelihood.term import Term, View
 from starsweep.models.domain import Domain
@@ -34,18 +34,21 @@ class SpectrumTerm(Term):
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", "spectrum" + self.tag)
 
-    def _model(self, state: State) -> Array:
-        """Normalised flux, shape (pixels, n)."""
+    def _models(self, state: State) -> Iterator[Array]:
+        """Normalised flux (pixels, stars), for a few of the stars at a time."""
         blur = None
         if (resolution := state.get("resolution" + self.tag)) is not None:
             blur = instrument_sigma(resolution) ** 2 - instrument_sigma(self.pixels.resolution) ** 2
         light = components(self.star, state, self.pixels.emulator, "vrad" + self.tag)
-        return self.spectrograph(*light, blur=blur)
+        spectrograph, light = self.spectrograph.narrowed(light)
+        step = max(8, _CHUNK // max(spectrograph.basis.size, len(self.pixels.flux)))
+        for start in range(0, len(state["teff"]), step):
+            rows = slice(start, start + step)
+            some = (Component(*(part[rows] for part in each)) for each in light)
+            yield spectrograph(*some, blur=None if blur is None else blur[rows])
 
     def log_likelihood(self, state: State) -> Array:
-        step = max(8, _CHUNK // max(self.spectrograph.basis.size, len(self.pixels.flux)))
-        chunks = (state.take(slice(i, i + step)) for i in range(0, len(state["teff"]), step))
-        return np.concatenate([self.likelihood(self._model(chunk)) for chunk in chunks])
+        return np.concatenate([self.likelihood(models) for models in self._models(state)])
 
     def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
         for suffix in self.star.suffixes:
@@ -71,7 +74,7 @@ class SpectrumTerm(Term):
         return f"{self.name} " + ", ".join(changes) if len(changes) > 1 else ""
 
     def view(self, best: State) -> View:
-        model = self._model(best)[:, 0]
+        model = next(self._models(best))[:, 0]
         continuum = self.likelihood.best_continuum(model)
         return {
             "wavelength": self.pixels.observed_wavelength,
