@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from starsweep.arrays import Array
 from starsweep.likelihood.term import is_improbable
 from starsweep.posterior import weighted_quantiles
+from starsweep.priors.galaxy import YOUNGEST
 from starsweep.problem import Problem
 from starsweep.solving import Solution
 from starsweep.state import State
@@ -26,8 +27,8 @@ _MEANINGS = {
     "disagreement": "another of the BP/RP methods finds a far different value",
     "binary": "the evidence prefers two stars to one",
 }
-# Real stars do gather at these limits.
-_NATURAL = {("av", 0.0), ("vbroad", 0.0), ("distance", 0.0), ("mass_ratio", 1.0)}
+# No star lies beyond these limits.
+_NATURAL = {("av", 0.0), ("vbroad", 0.0), ("distance", 0.0), ("mass_ratio", 1.0), ("age", YOUNGEST)}
 # The median's distance from an edge, over the 16th to 84th percentile range: 0.74 for a flat
 # posterior, 0.56 for half a Gaussian and 0.42 for an exponential.
 _AGAINST = 0.6

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from starsweep.likelihood.term import Term
 from starsweep.likelihood.xp import XpTerm
 from starsweep.observations import Observations
 from starsweep.parameters import Parameters, as_measurement
-from starsweep.priors.distributions import Distribution, Gaussian
+from starsweep.priors.distributions import Distribution, Gaussian, Tabulated
 from starsweep.proposals import Held, ImpliedDistance, Independent, Proposal
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.analysis import SpectralAnalysis
@@ -94,8 +95,11 @@ class Problem:
     def prior_target(self) -> Target:
         """Blind to the data, so that it measures the whole prior inside the models."""
         parameters = self.parameters
-        blind = [Independent(name, parameters.blind_proposal(name)) for name in parameters.free]
-        return Target(self.model, parameters, blind, self.terms)
+        blind = {name: parameters.blind_proposal(name) for name in parameters.free}
+        # The distance is the one parameter whose tabulated prior no model cuts short.
+        if "distance" in blind and isinstance(prior := parameters.priors["distance"], Tabulated):
+            blind["distance"] = prior
+        return Target(self.model, parameters, [*starmap(Independent, blind.items())], self.terms)
 
     def exact_target(self) -> Target:
         return self._target(self.analysis.wide_windows() if self.analysis else {})

@@ -14,7 +14,7 @@ from starsweep.settings import Settings
 from starsweep.state import State
 from starsweep.target import Target
 
-_PRIOR_DRAWS, _ENOUGH_PRIOR_DRAWS = 8192, 50
+_PRIOR_DRAWS, _PRIOR_BATCHES, _ENOUGH_PRIOR_DRAWS = 8192, 6, 50
 _KEPT = 2.2  # samples for each effective one that is asked for
 # Shares of the effective samples that a correction must leave, for more of them to be corrected,
 # and for them to guide the exact likelihood.
@@ -35,12 +35,17 @@ class Solution:
 
 def _prior_mass(target: Target, rng: np.random.Generator) -> Samples:
     """Its evidence is the prior's integral over the models, which normalises the star's."""
-    points = rng.standard_normal((_PRIOR_DRAWS, target.dimensions))
-    log_prior = target.log_prior(points)
-    if log_prior.max() > WALL:
-        samples = Samples.from_importance(points, log_prior)
+    log_prior = np.empty(0)
+    for batches in range(1, _PRIOR_BATCHES + 1):
+        points = rng.standard_normal((_PRIOR_DRAWS, target.dimensions))
+        log_prior = np.append(log_prior, target.log_prior(points))
+        if log_prior.max() <= WALL:
+            break
+        samples = Samples.from_importance(log_prior, log_prior)
         if samples.ess >= _ENOUGH_PRIOR_DRAWS:
             return samples
+        if samples.ess * _PRIOR_BATCHES < batches * _ENOUGH_PRIOR_DRAWS / 3:
+            break
     try:
         return batch_sample(target.log_prior, target.dimensions, rng, hint=target.hint, ess=300)
     except NoSupportError:

@@ -20,6 +20,7 @@ FARTHEST = 300_000.0  # pc, beyond the Galaxy's virial radius
 YOUNGEST, OLDEST = 0.01, 14.0  # Gyr
 _SUN_RADIUS, _SUN_HEIGHT = 8.2, 0.025  # kpc
 _DISTANCES = np.append(0, np.geomspace(0.5, FARTHEST, 400))
+_GAPS = np.diff(_DISTANCES)
 _OLD_METALLICITIES = (Gaussian(-0.7, 0.4), Gaussian(-1.6, 0.5))
 _METALLICITY_SPAN = 4.5  # dex
 
@@ -94,7 +95,11 @@ class _Populations(Prior):
         return (-np.inf, np.inf) if self.metals else self.ages[0].support
 
     def _log_density(self, x: Array, star: Values) -> Array:
-        shares = np.array([np.interp(star["distance"], _DISTANCES, each) for each in self.shares])
+        # Searching for the cell is most of an interpolation's cost, so it is done once.
+        cell = np.searchsorted(_DISTANCES[1:-1], star["distance"])
+        along = (star["distance"] - _DISTANCES[cell]) / _GAPS[cell]
+        shares = self.shares.take(cell, axis=1)
+        shares += along.clip(0, 1) * np.diff(self.shares).take(cell, axis=1)
         if not self.metals or "age" in star:
             age = np.clip(star["age"], *self.ages[0].support)
             shares *= np.exp([each.log_density(age, star) for each in self.ages])

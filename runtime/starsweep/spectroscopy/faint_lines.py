@@ -20,8 +20,8 @@ from starsweep.spectroscopy.near_peak import main_directions
 from starsweep.spectroscopy.velocity_search import tabulate
 from starsweep.state import State
 
-_DIRECTIONS = 15
-_KEPT = 160  # plausible spectra
+_DIRECTIONS = 20
+_KEPT, _ANY_SHARE = 200, 1.0  # plausible spectra
 _WIDTHS = 14
 _STEP = 2.2  # km/s, the most between the velocities that are summed over
 _CELLS = (320, 3000)
@@ -59,7 +59,9 @@ class FaintLines:
         # Much stronger lines would have been seen, unless rotation washed them out.
         odds = np.minimum(1, (2 * score + 30) / np.maximum(strength, 1))
         self._centre = plausible[strength.argmin()]
-        plausible = plausible[np.unique(resample(odds, _KEPT, np.random.default_rng(0)))]
+        # A share goes to all alike, or lines that lie in none of the directions would go unseen.
+        chosen = resample(odds + _ANY_SHARE * odds.mean(), _KEPT, np.random.default_rng(0))
+        plausible = plausible[np.unique(chosen)]
         directions, reduce = main_directions(whole, plausible - self._centre, _DIRECTIONS)
         self._reduce = np.pad(reduce, [(0, 0), (1, 0)]).astype(np.float32)
         modes = spectrograph.rest_modes(np.vstack([self._centre, directions]))
