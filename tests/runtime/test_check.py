@@ -106,7 +106,7 @@ def test_rounding_as_on_another_machine_passes(run, folder, stem):
 
 def test_one_wrong_pixel_is_named(run, folder):
     def deepen(basis):
-        basis[0, 1000] -= 0.01
+        basis[0, 1000] -= 0.002
 
     damage(folder, "spectra", deepen)
     emulator = ModelSet().spectra["5138-5362"]

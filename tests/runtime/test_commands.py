@@ -61,7 +61,7 @@ def test_mocks_do_not_replace_a_real_catalogue(run, tmp_path):
     [
         ("--spectrum absent.fits", "absent.fits: no such file"),
         ("--spectrum red.txt --resolution 20000", "'air' or 'vacuum'"),
-        ("--spectrum red.txt --resolution 20000 --medium air", "8400–8500 Å"),
+        ("--spectrum red.txt --resolution 20000 --medium air", "7400–7500 Å"),
         ("--measure teff=5000,50 --config typo.toml", "typo.toml: unknown key 'presett'"),
         ("--measure teff=5000", "NAME=VALUE,ERROR"),
         ("--measure teff=5000,50 --preset clster", "did you mean 'cluster'"),
@@ -72,7 +72,7 @@ def test_mocks_do_not_replace_a_real_catalogue(run, tmp_path):
 )
 def test_bad_input_gets_one_line(run, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    wavelength = np.linspace(8400, 8500, 200)
+    wavelength = np.linspace(7400, 7500, 200)
     np.savetxt("red.txt", np.c_[wavelength, 1 + 0.1 * np.sin(wavelength)], header="wave flux")
     (tmp_path / "typo.toml").write_text('presett = "h3"\n')
     code, _, error = run("fit", *arguments.split(), "--out", "out")

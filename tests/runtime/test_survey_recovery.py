@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -148,7 +149,9 @@ def test_killing_a_local_worker(site, undisturbed):
 
 
 def test_ctrl_c_stops_at_once_and_blames_no_star(site):
-    command, worker = site.held("--workers", "1", start_new_session=True)
+    # A shell's background job, such as these tests may be, hands down an ignored SIGINT.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command, worker = site.held("--workers", "1", start_new_session=True, preexec_fn=heeding)
     until(lambda: f"Fitting: {HELD}/" in command.said())
     os.killpg(command.pid, signal.SIGINT)
     assert command.wait(PATIENCE) != 0
