@@ -1,6 +1,7 @@
 """How a run is carried out: resuming, stopping early, devices and logs."""
 
 import csv
+import signal
 
 import numpy as np
 import pytest
@@ -59,6 +60,18 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, monkeypatch, ca
         row | {"cpu_seconds": 0} for row in rows
     ]
     assert {each.name for each in path.parent.iterdir()} == {"p.ckpt", "p-log.csv"}
+
+
+def test_a_run_that_is_told_to_stop_fails_and_can_be_resumed(tmp_path, monkeypatch, capsys):
+    def stop(module, *_):
+        if module.global_step == 4:
+            signal.raise_signal(signal.SIGTERM)
+
+    with monkeypatch.context() as patch, pytest.raises(StarsweepError, match="told to stop"):
+        patch.setattr(PhotometryModule, "on_train_batch_start", stop)
+        run(tmp_path / "p.ckpt", steps=6)
+    assert len(run(tmp_path / "p.ckpt", steps=6)[1]) == 6
+    assert "Resuming from step 5" in capsys.readouterr().err
 
 
 def test_a_run_on_other_data_does_not_resume(tmp_path, monkeypatch, capsys):

@@ -35,8 +35,12 @@ def _start(gradient: Tensor) -> dict[str, Any]:
     if gradient.ndim == 2:
         sides = [side for side, n in zip(_SIDES, gradient.shape, strict=True) if n <= _WIDEST]
         for side, gram in _grams(gradient, sides).items():
-            vectors = torch.linalg.eigh(gram.double()).eigenvectors
-            state[f"{side}_gram"], state[side] = gram, vectors.flip(1).to(gram.dtype)
+            # Apple's GPUs have no float64, and most versions of torch have no QR for them.
+            vectors = torch.linalg.eigh(gram.cpu().double()).eigenvectors
+            state[f"{side}_gram"], state[side] = (
+                gram,
+                vectors.flip(1).to(gram.dtype).to(gram.device),
+            )
     return state
 
 
@@ -47,7 +51,8 @@ def _refresh(state: dict[str, Any], sides: Iterable[str]) -> None:
         power = product(state[f"{side}_gram"], state[side])
         order = (state[side] * power).sum(dim=0).argsort(descending=True)
         state["square"] = state["square"].index_select(_SIDES.index(side), order)
-        state[side] = torch.linalg.qr(power[:, order]).Q.contiguous()
+        ordered = power[:, order].cpu() if power.is_mps else power[:, order]
+        state[side] = torch.linalg.qr(ordered).Q.contiguous().to(power.device)
     state["mean"] = _rotated(mean, state)
 
 

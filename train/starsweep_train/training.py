@@ -16,6 +16,7 @@ from lightning import LightningDataModule, Trainer
 from lightning.pytorch.accelerators import AcceleratorRegistry
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch.multiprocessing.spawn import ProcessException
 
 from starsweep.errors import StarsweepError, needs_extra
@@ -146,6 +147,9 @@ def _fit(trainer: Trainer, module: EmulatorModule, data: LightningDataModule, la
         )
     except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
         return False
+    except SIGTERMException as error:
+        # Lightning would exit with status 0, and a batch script would go on without the models.
+        raise StarsweepError("training was told to stop (SIGTERM); run again to resume") from error
     except ProcessException as error:
         cause = str(error).strip().splitlines()[-1]
         raise StarsweepError(f"a training process failed ({cause}); run again to resume") from error
