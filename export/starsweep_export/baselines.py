@@ -7,6 +7,7 @@ import numpy as np
 from starsweep.arrays import Array, Indices, Mask
 from starsweep.models.baseline import Baseline, Sample
 from starsweep.models.checking import COLUMN_ROUNDING, MARGIN, error_figures
+from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import BaselineCard, Errors
 from starsweep_export.folder import store
 
@@ -15,6 +16,11 @@ MOST_FLUXES = 200_000
 MOST_CORRECTIONS = 40_000
 _MOST_ROW_ERRORS = 4096
 _OVERALL_ROUNDING = 1e-6
+
+
+def run_graph(graph: Path, output: str, labels: Array) -> Array:
+    """Errors are measured on the exported graph, since that is what a fit runs."""
+    return np.asarray(open_graph(graph).run([output], {"labels": labels})[0])
 
 
 def rounded_errors(residuals: Array) -> Errors:

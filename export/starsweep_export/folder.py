@@ -4,8 +4,11 @@ Files are named by their content, so new ones never overwrite old ones, and the 
 the one moment when its manifest is replaced.
 """
 
+import re
 import shutil
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from starsweep.errors import StarsweepError
@@ -13,6 +16,8 @@ from starsweep.files import atomic_path, require_folder, sha256
 from starsweep.models.calibration import Calibration
 from starsweep.models.manifest import FILE_NAME, Manifest, StoredFile
 from starsweep.xp.models import XpManifest
+
+REPORT_PAGE, REPORT_TITLE = Path("report") / "index.html", "Validation of"
 
 
 def store(path: Path) -> StoredFile:
@@ -35,9 +40,28 @@ def require_destination(folder: Path) -> None:
     _present(folder)
 
 
+def remove_report(folder: Path) -> bool:
+    """The validation report's page and the files that it links to. Gives whether there was one."""
+    page = folder / REPORT_PAGE
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if f"<title>{REPORT_TITLE} " not in text:
+        return False
+    for name in [*re.findall(r'(?:src|href)="([\w.-]+\.(?:png|csv))"', text), page.name]:
+        page.with_name(name).unlink(missing_ok=True)
+    with suppress(OSError):  # It may hold the user's own files too.
+        page.parent.rmdir()
+    return True
+
+
+def _emulators(manifest: Manifest) -> set[StoredFile]:
+    return {card.file for card in (*manifest.spectra.values(), manifest.photometry)}
+
+
 def install(manifest: Manifest, source: Path, folder: Path) -> None:
     present = _present(folder)
     switch(manifest, present.files if present else set(), source, folder)
+    if present and _emulators(present) - _emulators(manifest) and remove_report(folder):
+        print("Removed the validation report of the older emulators", file=sys.stderr)
 
 
 def switch(

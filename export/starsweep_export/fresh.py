@@ -12,12 +12,12 @@ from starsweep.errors import StarsweepError
 from starsweep.files import open_hdf5
 from starsweep.models.baseline import Baseline, Sample
 from starsweep.models.manifest import FILE_NAME, EmulatorCard, SpectrumCard
+from starsweep.surveys.pools import usable_cores
 from starsweep_export.recipe_files import recipe_table
 from starsweep_grids import photometry, photometry_recipe, sources, spectra
 from starsweep_grids.sampling import sobol_labels
 from starsweep_grids.sed_choices import read_choice
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
-from starsweep_grids.stages import all_cores
 
 _SAME_ATMOSPHERE = 1e-2  # in K and dex: over float32's rounding, under the library's steps
 
@@ -44,7 +44,7 @@ def _spectra(recipe: SpectrumRecipe, count: int, seed: int) -> Sample:
     recipe = recipe.model_copy(update=even)
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary) / "spectra.h5"
-        spectra.build_spectrum_grid(recipe, path, workers=all_cores())
+        spectra.build_spectrum_grid(recipe, path, workers=usable_cores())
         with open_hdf5(path, "spectrum grid", spectra.FORMAT_VERSION) as grid:
             sample = Sample(grid["labels"][:], grid["flux"][:])
     if not len(sample.labels):

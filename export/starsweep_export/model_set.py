@@ -2,35 +2,35 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
-from starsweep.arrays import Array
 from starsweep.models.baseline import Sample
-from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import (
     BandCard,
-    Card,
-    Credit,
     Manifest,
     PhotometryCard,
     SpectrumCard,
 )
 from starsweep.models.model_set import ModelSet
-from starsweep_export.baselines import MOST_CORRECTIONS, MOST_FLUXES, rounded_errors, write_baseline
+from starsweep_export.baselines import (
+    MOST_CORRECTIONS,
+    MOST_FLUXES,
+    rounded_errors,
+    run_graph,
+    write_baseline,
+)
+from starsweep_export.cards import credits_of, tracks_card, with_ignored, with_units
 from starsweep_export.folder import store
 from starsweep_export.graphs import WholeSpectrum, write_graph
-from starsweep_export.labels import IGNORED_RANGES, with_units
 from starsweep_export.parts import Base, assemble
 from starsweep_export.recipe_files import store_recipe_files
 from starsweep_export.report import write_report
 from starsweep_grids import photometry, photometry_recipe
 from starsweep_grids.recipe import Recipe
-from starsweep_grids.sources import Source
 from starsweep_grids.spectrum_notes import sources_and_notes
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
 from starsweep_grids.subsets import Subset
@@ -43,25 +43,6 @@ _OPTICAL_FROM = 3000.0  # Å
 _HOLDOUT_NOTE = "holdout pools the optical and infrared bands; band_holdout has every band."
 
 
-def _credits(sources: Iterable[Source]) -> tuple[Credit, ...]:
-    return tuple(
-        Credit(source=f"{each.project} {each.version}", sha256=each.sha256, credit=each.credit)
-        for each in sources
-    )
-
-
-def _tables(recipe: Recipe, name: str) -> dict[str, Any]:
-    """The part of the recipe that made an emulator, laid out as in the recipe."""
-    return recipe.model_dump(mode="json", include={name: True, "training": {name}})
-
-
-def _residuals(graph: Path, output: str, labels: Tensor, truth: Tensor) -> Array:
-    """Of the exported graph, since that is what a fit runs."""
-    return np.asarray(
-        open_graph(graph).run([output], {"labels": labels.numpy()})[0] - truth.numpy()
-    )
-
-
 def _export_spectra(
     window: SpectrumRecipe, training: SpectrumTraining, grid: Path, checkpoint: Path, folder: Path
 ) -> SpectrumCard:
@@ -71,11 +52,9 @@ def _export_spectra(
     whole, coefficients = folder / "spectra.onnx", folder / "coefficients.onnx"
     write_graph(WholeSpectrum(network, data.wavelength), WholeSpectrum.OUTPUTS, labels, whole)
     write_graph(network, ["coefficients"], labels, coefficients)
-    residuals = _residuals(whole, "flux", labels, flux)
+    residuals = run_graph(whole, "flux", labels.numpy()) - flux.numpy()
     test, pooled = Sample(labels.numpy(), flux.numpy()), np.full(len(data.wavelength), True)
     used, notes = sources_and_notes(window)
-    ranges = window.domain.ranges
-    ranges = ranges | {name: ends for name, ends in IGNORED_RANGES.items() if name not in ranges}
     return SpectrumCard(
         holdout=rounded_errors(residuals),
         baseline=write_baseline(
@@ -88,10 +67,10 @@ def _export_spectra(
             "spectra": window.model_dump(mode="json"),
             "training": {"spectra": training.model_dump(mode="json")},
         },
-        sources=_credits(used),
+        sources=credits_of(used),
         notes=tuple(notes),
         labels=with_units(window.labels),
-        domain=window.covered_domain.model_copy(update={"ranges": ranges}),
+        domain=with_ignored(window.covered_domain),
         window=window.window,
         medium=window.medium,
         resolution=window.resolution,
@@ -105,7 +84,7 @@ def _export_photometry(
     labels, corrections = data.rows(Subset.TEST)
     graph = folder / "photometry.onnx"
     write_graph(PhotometryModule.load(checkpoint).network, ["corrections"], labels, graph)
-    residuals = _residuals(graph, "corrections", labels, corrections)
+    residuals = run_graph(graph, "corrections", labels.numpy()) - corrections.numpy()
     optical = data.wavelength > _OPTICAL_FROM
     test, pooled = (
         Sample(labels.numpy(), corrections.numpy()),
@@ -118,8 +97,10 @@ def _export_photometry(
     carried = recipe.photometry.model_copy(update={"seds": "phoenix"})
     return PhotometryCard(
         file=store(graph),
-        recipe=_tables(recipe, "photometry"),
-        sources=_credits(used),
+        recipe=recipe.model_dump(
+            mode="json", include={"photometry": True, "training": {"photometry"}}
+        ),
+        sources=credits_of(used),
         notes=(*notes, _HOLDOUT_NOTE) if optical.any() else notes,
         labels=with_units(photometry_recipe.LABELS),
         domain=recipe.photometry.domain,
@@ -135,15 +116,6 @@ def _export_photometry(
             )
             for band, wavelength, zero_point in bands
         },
-    )
-
-
-def _export_tracks(recipe: Recipe, table: Path, folder: Path) -> Card:
-    return Card(
-        file=store(shutil.copyfile(table, folder / "tracks.h5")),
-        recipe=recipe.model_dump(mode="json", include={"tracks"}),
-        sources=_credits(recipe.tracks.sources),
-        notes=recipe.tracks.notes,
     )
 
 
@@ -170,7 +142,9 @@ def export_model_set(
                 recipe, grid, checkpoints["photometry"], folder
             )
         if grid := grids.get("tracks"):
-            parts["tracks"] = _export_tracks(recipe, grid, folder)
+            parts["tracks"] = tracks_card(
+                recipe.tracks, shutil.copyfile(grid, folder / "tracks.h5")
+            )
         # A set that gains or changes a part is still the same set.
         is_update = base and len(parts) < 3 and base.folder.resolve() == out.resolve()
         name = Manifest.load(out).name if is_update else recipe.name

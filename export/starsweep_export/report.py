@@ -14,9 +14,9 @@ from starsweep.models.baseline import Sample
 from starsweep.models.model_set import ModelSet
 from starsweep_export import report_plots as plots
 from starsweep_export import validation
+from starsweep_export.folder import REPORT_PAGE, REPORT_TITLE, remove_report
 from starsweep_export.validation import Validation
 
-PAGE = Path("report") / "index.html"
 _WORST = 10
 _STYLE = (
     "body{font-family:sans-serif;max-width:70em;margin:2em auto;padding:0 1em}img{max-width:100%}"
@@ -110,7 +110,8 @@ def write_report(
     models: ModelSet, spectra: Mapping[str, Sample], photometry: Sample | None
 ) -> Path:
     """Into the set's folder, from the test sets of its windows, by name, and of its photometry."""
-    page = models.folder / PAGE
+    remove_report(models.folder)
+    page = models.folder / REPORT_PAGE
     sections = [
         _section(
             validation.validate_spectra(models.spectra[name], test),
@@ -125,7 +126,7 @@ def write_report(
         sections.append(
             _section(result, models.photometry.bands, "Photometry", page.with_name("photometry"))
         )
-    title = f"Validation of {escape(models.manifest.name)}"
+    title = f"{REPORT_TITLE} {escape(models.manifest.name)}"
     head = f'<!doctype html><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     with atomic_path(page) as temporary:
         temporary.write_text("\n".join([head, f"<h1>{title}</h1>", *sections, ""]), "utf-8")

@@ -13,6 +13,7 @@ from starsweep.files import atomic_path, require_folder
 from starsweep.models.installed import GROUP, normal_name
 from starsweep.models.manifest import FILE_NAME
 from starsweep.models.model_set import ModelSet
+from starsweep.xp import models as xp
 
 _TAG = "py3-none-any"
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,62}[a-z0-9])?")
@@ -44,8 +45,18 @@ def _record_line(member: str, content: bytes) -> str:
     return f"{member},sha256={digest},{len(content)}\n"
 
 
+def _paths(models: ModelSet) -> set[Path]:
+    """With any BP/RP models in the set's folder, as a fit with the set uses those."""
+    folder = models.folder
+    manifests, files = {folder / FILE_NAME}, set(models.manifest.files)
+    if (folder / xp.FILE_NAME).exists():
+        manifests.add(folder / xp.FILE_NAME)
+        files |= xp.XpManifest.load(folder).files
+    return manifests | {file.verified_path(folder) for file in files}
+
+
 def write_wheel(models: ModelSet, name: str, version: str, out: Path) -> Path:
-    """Write it into the folder `out`, with only the files that the manifest names."""
+    """Write it into the folder `out`, with only the files that its manifests name."""
     name = wheel_name(name)
     try:
         release = Version(version)
@@ -54,11 +65,7 @@ def write_wheel(models: ModelSet, name: str, version: str, out: Path) -> Path:
     require_folder(out)
     package = f"starsweep_models_{name.replace('-', '_')}"
     info = f"{package}-{release}.dist-info"
-    paths = [file.verified_path(models.folder) for file in models.manifest.files]
-    members = {
-        f"{package}/{path.name}": path.read_bytes()
-        for path in sorted([models.folder / FILE_NAME, *paths])
-    }
+    members = {f"{package}/{path.name}": path.read_bytes() for path in sorted(_paths(models))}
     for file, text in _metadata(name, package, release).items():
         members[f"{info}/{file}"] = text.encode()
     record = "".join(_record_line(*member) for member in members.items())
@@ -67,9 +74,8 @@ def write_wheel(models: ModelSet, name: str, version: str, out: Path) -> Path:
     path = out / f"{package}-{release}-{_TAG}.whl"
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as wheel:
         for member, content in members.items():
-            entry = zipfile.ZipInfo(
-                member
-            )  # Its date is fixed, so the same set gives the same wheel.
+            # Its date is fixed, so the same set gives the same wheel.
+            entry = zipfile.ZipInfo(member)
             entry.external_attr = 0o100644 << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return path

@@ -4,6 +4,7 @@ The networks are piecewise linear, and wander by about 10 K from one label to th
 would inherit that, so a least-squares spline in the labels is laid through them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -50,6 +51,9 @@ class Atmosphere:
             raise UnphysicalModelError("the atmosphere has values that are not positive")
         if np.any(np.diff(self.column_mass) <= 0):
             raise UnphysicalModelError("column mass does not rise with depth")
+
+
+Atmospheres = Callable[[float, float, float, float], Atmosphere]  # of Teff, log g, [Fe/H], [α/Fe]
 
 
 @cache

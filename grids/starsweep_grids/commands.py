@@ -84,11 +84,11 @@ def calibrate_lines(
     with needs_extra("grids"):
         from starsweep.models.model_set import load_models
         from starsweep.schema import read_toml
+        from starsweep.surveys.pools import usable_cores
         from starsweep_grids.calibration import lines
         from starsweep_grids.calibration.references import read_references
         from starsweep_grids.corrections import read_corrections, write_corrections
         from starsweep_grids.recipe import Recipe
-        from starsweep_grids.stages import all_cores
 
         # Not Recipe.read, as the table that the recipe names may be the one to make.
         whole = Recipe.parse(read_toml(recipe_path), recipe_path)
@@ -101,7 +101,7 @@ def calibrate_lines(
             references,
             load_models(models),
             rounds=rounds,
-            workers=workers or all_cores(),
+            workers=workers or usable_cores(),
             first_guess=read_corrections(start) if start else (),
         )
     write_corrections(corrections, out)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from starsweep.surveys.pools import usable_cores
 from starsweep_grids import shards, spectra
 from starsweep_grids.ready_made import ready_rows, survey
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.spectrum_recipe import SpectrumRecipe
-from starsweep_grids.stages import all_cores, grid_stages
+from starsweep_grids.stages import grid_stages
 
 _TRIALS = 5  # spectra of each piece of a synthesis
 _FLOAT = 4  # bytes
@@ -91,7 +92,7 @@ def _size(size: float | None) -> str:
 
 def cost_table(costs: Sequence[Cost], workers: int | None) -> str:
     """`workers` share the synthesis; by default, there is one for each core."""
-    workers = workers or all_cores()
+    workers = workers or usable_cores()
     rows = [("Stage", "Left to do", "CPU time", "Disk")]
     rows += [(each.title, each.work, _duration(each.seconds), _size(each.size)) for each in costs]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -15,7 +15,6 @@ from starsweep.errors import StarsweepError
 from starsweep.files import require_file, sha256
 from starsweep.readers.formats import naming
 from starsweep_grids import sources
-from starsweep_grids.line_formats.detection import Rows
 from starsweep_grids.line_formats.reading import (
     Listing,
     read_line_list,
@@ -27,6 +26,7 @@ from starsweep_grids.line_formats.records import Line
 from starsweep_grids.named_files import LineListFile
 from starsweep_grids.species import LineList as LineList
 from starsweep_grids.species import hydrogen_levels, is_atom
+from starsweep_grids.text_rows import Rows
 
 Published = Literal["atoms", "molecules"]
 

@@ -17,7 +17,7 @@ from starsweep_grids.filters import Filters
 from starsweep_grids.named_files import FilterFile, NamedFile
 from starsweep_grids.photometry_recipe import LABELS, PhotometryRecipe
 from starsweep_grids.sampling import sobol_labels
-from starsweep_grids.sed_choices import PUBLISHED, read_choice, require_covered, screened, sed_notes
+from starsweep_grids.sed_choices import PUBLISHED, sed_notes, sound_libraries
 from starsweep_grids.subsets import Subset, draw_subsets
 
 FORMAT_VERSION = 1
@@ -66,18 +66,6 @@ def sources_and_notes(
     return (replace(sources.SEDS, credit=credit),), notes
 
 
-def _libraries(recipe: PhotometryRecipe) -> tuple[seds.Library, seds.Library | None]:
-    """The sound models of the recipe's library, and those that continue it if it is PHOENIX."""
-    name = str(recipe.seds.file if isinstance(recipe.seds, NamedFile) else recipe.seds)
-    library = screened(read_choice(recipe.seds), name)
-    if isinstance(recipe.seds, NamedFile):
-        require_covered(library, recipe.domain, name)
-    if recipe.seds != "phoenix" or recipe.domain.ranges["teff"][1] <= sed_table.PHOENIX_ENDS:
-        return library, None
-    hot = seds.read_library("kurucz")
-    return library, screened(hot.select(np.isin(hot.labels[:, 0], sed_table.HOT_TEFF)), "kurucz")
-
-
 def _inside(library: seds.Library, domain: Domain) -> Mask:
     labels = dict(zip(seds.LABELS, library.labels.T, strict=True))
     ignored = ("av", "rv") if np.ptp(labels["afe"]) else ("av", "rv", "afe")
@@ -119,7 +107,7 @@ def build_photometry_grid(recipe: PhotometryRecipe, path: Path) -> None:
     Validation and test rows are of the library's own atmospheres. Training rows are of its other
     atmospheres, or fill the domain and are interpolated among those others alone.
     """
-    library, hot = _libraries(recipe)
+    library, hot = sound_libraries(recipe.seds, recipe.domain)
     photometer = Photometer(recipe.bands, library.wavelength, recipe.filters, recipe.dust)
     inside = _inside(library, recipe.domain)
     subsets = _hold_out(library, inside, recipe.seed)

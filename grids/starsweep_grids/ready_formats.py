@@ -4,11 +4,12 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import h5py
 import numpy as np
 from pydantic import Field
 
@@ -18,9 +19,8 @@ from starsweep.files import require_file
 from starsweep.readers.formats import naming
 from starsweep.readers.table import plain
 from starsweep.wavelengths import Medium
+from starsweep_grids.foreign_files import open_foreign, open_npz, read_wavelengths
 from starsweep_grids.named_files import FileSet, NamedPath
-
-_MOST_UNPACKED = 16 * 2**30  # bytes: an .npz is read whole
 
 
 class ReadyGrid(FileSet):
@@ -117,16 +117,7 @@ def _payne(file: Any) -> Library:
     return Library("The Payne", labels, spectra.shape[1], _ratio(spectra, None), None, wavelength)
 
 
-def _open_npz(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
-            raise StarsweepError(f"over {_MOST_UNPACKED // 2**30} GiB; split it, or use HDF5")
-    return np.load(path, allow_pickle=False)
-
-
 def is_library(path: Path) -> bool:
-    import h5py
-
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return {"labels.npy", "spectra.npy"} <= set(archive.namelist())
@@ -140,19 +131,18 @@ def is_library(path: Path) -> bool:
 @contextmanager
 def open_library(path: Path) -> Iterator[Library]:
     """As the file states it. An error raised inside the block is given the file's name."""
-    import h5py
-
     require_file(path)
-    with naming(path), ExitStack() as stack:
+    with naming(path):
         if not is_library(path):
             raise StarsweepError(
                 "not a grid of spectra: it must be HDF5 with parameters and spectra (C3K) or with "
                 "labels and flux, or a whole .npz with labels and spectra (The Payne)"
             )
-        if zipfile.is_zipfile(path):
-            file = stack.enter_context(_open_npz(path))
-            library, rows = _payne(file := dict(file)), len(file["spectra"])
-        elif "parameters" in (file := stack.enter_context(h5py.File(path))):
+    is_payne = zipfile.is_zipfile(path)
+    with (open_npz if is_payne else open_foreign)(path) as file:
+        if is_payne:
+            library, rows = _payne(arrays := dict(file)), len(arrays["spectra"])
+        elif "parameters" in file:
             library, rows = _c3k(file, path.name), len(file["spectra"])
         else:
             library, rows = _plain(file), len(file["flux"])
@@ -161,24 +151,12 @@ def open_library(path: Path) -> Iterator[Library]:
         yield library
 
 
-def _read_wavelength(path: Path) -> Array:
-    require_file(path)
-    with naming(path):
-        if zipfile.is_zipfile(path):
-            with _open_npz(path) as file:
-                if "wavelength" not in file:
-                    raise StarsweepError("it holds no array named wavelength")
-                return np.asarray(file["wavelength"], dtype=float)
-        is_array = path.suffix.lower() == ".npy"
-        return np.asarray(np.load(path) if is_array else np.loadtxt(path), dtype=float)
-
-
 def completed(library: Library, grid: ReadyGrid) -> Library:
     """With what the recipe says of it, which wins."""
     library = replace(
         library,
         names=grid.labels or library.names,
-        wavelength=_read_wavelength(grid.wavelength) if grid.wavelength else library.wavelength,
+        wavelength=read_wavelengths(grid.wavelength) if grid.wavelength else library.wavelength,
         medium=grid.medium or library.medium,
         resolution=grid.resolution or library.resolution,
     )

@@ -23,12 +23,11 @@ from starsweep.wavelengths import (
 from starsweep_grids.ready_formats import Library, ReadyGrid, completed, open_library
 from starsweep_grids.sampling import outline_teff
 from starsweep_grids.shards import Rows
-from starsweep_grids.spectrum_recipe import SpectrumRecipe
+from starsweep_grids.spectrum_recipe import FLUX_LIMITS, SpectrumRecipe
 
 _REACH = 4.0  # σ
 _WIDEST_PIXEL = 0.7  # of the recipe's FWHM
 _FINEST_STEP = 0.1  # km/s
-_FLUX_LIMITS = (-0.01, 1.1)
 _BLOCK_VALUES = 5_000_000
 _ROUNDING = 1e-4  # of a label's range
 _FEWEST = 10
@@ -172,7 +171,7 @@ def ready_rows(recipe: SpectrumRecipe, grid: ReadyGrid) -> Iterator[Rows]:
                 if not chosen[block := slice(start, start + resample.block)].any():
                     continue
                 flux = library.flux(block, resample.columns)[chosen[block]]
-                sound = np.all((flux >= _FLUX_LIMITS[0]) & (flux <= _FLUX_LIMITS[1]), axis=1)
-                fault = "normalised flux is not between {:g} and {:g}".format(*_FLUX_LIMITS)
+                sound = np.all((flux >= FLUX_LIMITS[0]) & (flux <= FLUX_LIMITS[1]), axis=1)
+                fault = "normalised flux is not between {:g} and {:g}".format(*FLUX_LIMITS)
                 faults = np.where(sound, "", fault).tolist()
                 yield Rows(labels[block][chosen[block]], resample(flux[sound]), faults)

@@ -91,7 +91,7 @@ def read_choice(choice: seds.Name | NamedFile) -> seds.Library:
     return seds.read_library(choice)
 
 
-def screened(library: seds.Library, name: str) -> seds.Library:
+def _screened(library: seds.Library, name: str) -> seds.Library:
     sound = seds.sound_models(library)
     print(f"Left out {np.sum(~sound)} of {len(sound)} SEDs of {name} as faulty", file=sys.stderr)
     if sound.mean() < 0.5:
@@ -123,9 +123,18 @@ def _require_covered(library: seds.Library, domain: Domain) -> None:
             )
 
 
-def require_covered(library: seds.Library, domain: Domain, name: str) -> None:
-    """Refuse a domain that reaches beyond the user's models."""
-    try:
-        _require_covered(library, domain)
-    except ValueError as error:
-        raise StarsweepError(f"{name} cannot fill photometry.domain: {error}") from error
+def sound_libraries(
+    choice: seds.Name | NamedFile, domain: Domain
+) -> tuple[seds.Library, seds.Library | None]:
+    """The sound models of a library, and any hotter ones that continue PHOENIX over `domain`."""
+    name = str(choice.file if isinstance(choice, NamedFile) else choice)
+    library = _screened(read_choice(choice), name)
+    if isinstance(choice, NamedFile):
+        try:
+            _require_covered(library, domain)
+        except ValueError as error:
+            raise StarsweepError(f"{name} cannot fill photometry.domain: {error}") from error
+    if choice != "phoenix" or domain.ranges["teff"][1] <= sed_table.PHOENIX_ENDS:
+        return library, None
+    hot = seds.read_library("kurucz")
+    return library, _screened(hot.select(np.isin(hot.labels[:, 0], sed_table.HOT_TEFF)), "kurucz")

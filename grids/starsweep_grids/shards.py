@@ -25,7 +25,7 @@ from starsweep.progress import track
 from starsweep.surveys.pools import dask_pool, local_pool
 from starsweep.surveys.worker import Job
 from starsweep_grids import sources
-from starsweep_grids.atmospheres import Atmosphere, UnphysicalModelError
+from starsweep_grids.atmospheres import Atmosphere, Atmospheres, UnphysicalModelError
 from starsweep_grids.linelists import LineList
 
 SIZE = 10  # spectra
@@ -33,7 +33,6 @@ _FORMAT_VERSION = 1
 _PHYSICS_REVISION = 3  # Raise it when the synthesis changes, so that no old shard is reused.
 _LONGEST = 24 * 3600.0  # seconds for a shard
 
-Atmospheres = Callable[[float, float, float, float], Atmosphere]
 Star = tuple[dict[str, float], Atmosphere | str]  # its labels, and its atmosphere or its fault
 
 

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
-import periodictable
 from numpy.typing import NDArray
 
 from starsweep.arrays import Array, Mask
@@ -31,22 +31,30 @@ _HYDROGEN_LIMIT = (13.59843, 911.7526)  # eV, and Å in vacuum
 _HIGHEST_LEVEL = 50
 
 
+@cache
+def _elements() -> Any:
+    """Imported late, since a base install loads the readers to tell a list from a spectrum."""
+    from periodictable import elements
+
+    return elements
+
+
 def atomic_numbers(formula: str) -> tuple[int, ...]:
     """Of each atom, in rising order: (1, 1, 8) for H2O."""
     parts = re.findall(r"([A-Z][a-z]?)(\d?)", formula)
-    atoms = (
-        [periodictable.elements.symbol(name).number] * int(count or 1) for name, count in parts
-    )
+    atoms = ([_elements().symbol(name).number] * int(count or 1) for name, count in parts)
     return tuple(sorted(number for same in atoms for number in same))
 
 
-_BY_ATOMS = {atomic_numbers(name): name for name in MOLECULES}
+@cache
+def _molecule_names() -> dict[tuple[int, ...], str]:
+    return {atomic_numbers(name): name for name in MOLECULES}
 
 
 def species_name(atoms: Iterable[int]) -> str:
     """The same name however a list orders the atoms."""
     atoms = tuple(sorted(atoms))
-    return _BY_ATOMS.get(atoms) or "".join(periodictable.elements[n].symbol for n in atoms[::-1])
+    return _molecule_names().get(atoms) or "".join(_elements()[n].symbol for n in atoms[::-1])
 
 
 def is_atom(name: str) -> bool:
@@ -58,7 +66,7 @@ def log_isotope_share(atoms: Iterable[int], masses: Iterable[int]) -> float:
     total = 0.0
     for number, mass in zip(atoms, masses, strict=False):
         if mass:
-            element = periodictable.elements[number]
+            element = _elements()[number]
             if mass not in element.isotopes:
                 return math.nan
             # periodictable gives uranium's isotopes no shares.

@@ -1,21 +1,14 @@
 """A grid of spectra: synthesised or ready-made, then brought to the recipe's resolution."""
 
 import math
-import multiprocessing
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Thread
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
-from threadpoolctl import threadpool_limits
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
@@ -124,37 +117,6 @@ def plan_synthesis(recipe: SpectrumRecipe) -> shards.Synthesis:
     size = shards.SIZE
     chunks = [each[i : i + size] for each in recipe.label_sets() for i in range(0, len(each), size)]
     return shards.Synthesis(_pieces(recipe), chunks, recipe.labels, recipe.atmosphere_source())
-
-
-def _start_worker() -> None:
-    """It ends with its parent, which may be killed with no chance to say so."""
-
-    def follow() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threadpool_limits(1)
-    Thread(target=follow, daemon=True).start()
-
-
-@contextmanager
-def synthesis_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """Local processes for functions that synthesise, as the engine's state is global."""
-    # Fetched and set up here, once, so that the workers do not race to do it.
-    sources.ATMOSPHERES.path()
-    import pysme  # noqa: F401
-
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        yield pool
-    except BrokenProcessPool as error:
-        raise StarsweepError(
-            "a synthesis process was ended, perhaps for lack of memory; finished spectra are "
-            "kept, so run again, with fewer --workers"
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def degrade(flux: Array, wavelength: Array, recipe: SpectrumRecipe) -> Array:

@@ -1,6 +1,5 @@
 """A `[spectra]` table of a recipe, and the labels that it stands for."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +15,7 @@ from starsweep_grids.atmospheres import (
     HIGHEST_LOGG,
     LABEL_RANGES,
     LOWEST_LOGG,
-    Atmosphere,
+    Atmospheres,
     c3k_atmosphere,
 )
 from starsweep_grids.linelists import PUBLISHED, Published, require_covered
@@ -27,6 +26,7 @@ from starsweep_grids.species import highest_stage
 from starsweep_grids.training_recipe import SpectrumTraining
 
 LABELS = ("teff", "logg", "feh", "afe", "vmic")
+FLUX_LIMITS = (-0.01, 1.1)  # A normalised spectrum that leaves these is not trained on.
 _LIMITS = {**LABEL_RANGES, "vmic": (0, 20)}
 _ANY_ATMOSPHERE = {"teff": (2000, 100_000), "logg": (-2, 9), "feh": (-8, 2), "afe": (-1.5, 1.5)}
 _ABUNDANCE_LIMITS = (-3.0, 4.0)
@@ -133,7 +133,7 @@ class SpectrumRecipe(Schema):
         tables = {key: getattr(self, key) for key in ("atmospheres", "grid", "training")}
         changes = {key: x.located(folder) for key, x in tables.items() if hasattr(x, "located")}
         if self.line_corrections:
-            changes["line_corrections"] = folder / self.line_corrections
+            changes["line_corrections"] = folder / self.line_corrections.expanduser()
         if self.line_lists:
             changes["line_lists"] = tuple(each.located(folder) for each in self.line_lists)
         return self.model_copy(update=changes)
@@ -160,15 +160,11 @@ class SpectrumRecipe(Schema):
         is_c3k = self.atmospheres == "c3k" and not self.grid
         return trimmed(self.domain, LOWEST_LOGG, HIGHEST_LOGG) if is_c3k else self.domain
 
-    def atmosphere_source(self) -> Callable[[float, float, float, float], Atmosphere]:
-        """Of Teff, log g, [Fe/H] and [α/Fe]. It raises `UnphysicalModelError` where it has none."""
+    def atmosphere_source(self) -> Atmospheres:
+        """It raises `UnphysicalModelError` where it has none."""
         if isinstance(self.atmospheres, FileSet):
             return own_grid(self.atmospheres, self.atmospheres.digest())
         return c3k_atmosphere if self.atmospheres == "c3k" else published_grid(self.atmospheres)
-
-    def atmosphere(self, teff: float, logg: float, feh: float, afe: float) -> Atmosphere:
-        """For many at a time, `atmosphere_source` is quicker."""
-        return self.atmosphere_source()(teff, logg, feh, afe)
 
     def wavelength(self) -> Array:
         """The grid's pixels: Å in the recipe's medium, evenly spaced in ln λ."""

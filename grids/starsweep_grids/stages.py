@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -12,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from starsweep.files import atomic_path, sha256
+from starsweep.surveys.pools import usable_cores
 from starsweep_grids import photometry, sources, spectra, tracks
 from starsweep_grids.recipe import Recipe
 
@@ -53,11 +53,6 @@ def run_stages(stages: Iterable[Stage], copy_to: Path | None = None) -> None:
                 shutil.copyfile(path, temporary)
 
 
-def all_cores() -> int:
-    """Those that this process may use, which on a cluster are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def _pins(*libraries: str) -> list[str]:
     """What a grid depends on besides its recipe. This package's code pins the sources too.
 
@@ -79,7 +74,7 @@ def grid_stages(
     """By the name of the table or window, the quick ones first so that they fail early."""
     tables = recipe.model_dump(mode="json", include={"tracks", "photometry"})
     build = partial(
-        spectra.build_spectrum_grid, workers=workers or all_cores(), scheduler=scheduler
+        spectra.build_spectrum_grid, workers=workers or usable_cores(), scheduler=scheduler
     )
     stages = {
         "tracks": Stage(

@@ -154,7 +154,7 @@ def test_the_payne_s_inputs_are_named_or_held_and_its_chips_are_windows(imported
 def test_photometric_networks_give_the_same_corrections(imported, run, tmp_path, names):
     nets = photometric_files(tmp_path, names)
     (tmp_path / "nnMIST_TESS.h5").write_bytes((tmp_path / "nnMIST_PS_z.h5").read_bytes())
-    models = imported("--photometry", tmp_path, "--band", "TESS=Vega:7450")
+    models = imported("--photometry", tmp_path, "--band", "TESS=AB:8700")
     emulator, labels, nets = models.photometry, draw(PHOTOMETRIC), nets | {"TESS": nets["PS_z"]}
     assert set(emulator.bands) == set(nets)
     expected = np.hstack([nets[band](labels) for band in emulator.bands])
@@ -278,6 +278,18 @@ def test_bad_photometry_and_bad_options_are_refused(refused, tmp_path):
     assert "--band TESS=AB:6200" in refused("--photometry", path)
     assert "give a name, AB or Vega" in refused("--photometry", path, "--band", "TESS")
     assert "not an nnMIST network" in refused("--photometry", path, "--band", "TESS=Vega:7450")
+
+
+@pytest.mark.parametrize(
+    ("source", "stated", "found"),
+    [("PS_z", "Vega:8700", "AB:8700"), ("2MASS_Ks", "AB:22000", "Vega:22000")],
+)
+def test_a_band_that_is_not_in_its_stated_system_is_refused(
+    refused, tmp_path, source, stated, found
+):
+    photometric_files(tmp_path)
+    path = (tmp_path / f"nnMIST_{source}.h5").rename(tmp_path / "nnMIST_Mine.h5")
+    assert f"give --band Mine={found}" in refused("--photometry", path, "--band", f"Mine={stated}")
 
 
 def test_it_needs_no_more_than_its_own_extra():

@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 
 from starsweep.models.baseline import Sample
 from starsweep.models.model_set import SHIPPED, ModelSet
+from starsweep_export.folder import install
 from starsweep_export.report import write_report
 from starsweep_export.validation import validate_photometry, validate_spectra
 
@@ -71,3 +72,11 @@ def test_the_page_links_its_files_and_lists_the_worst_model_first(tmp_path):
     with (page.parent / f"spectra-{name}.csv").open() as file:
         errors = [float(row["mean_error"]) for row in csv.DictReader(file)]
     assert errors == pytest.approx([0.001, 0.002, 0.001, 0.009, 0.003, 0.001], rel=1e-3)
+
+    # It stays while it is true, and goes with an emulator that it describes.
+    page.with_name("mine.png").touch()
+    install(models.manifest, SHIPPED, models.folder)
+    assert page.exists()
+    others = {key: each for key, each in models.manifest.spectra.items() if key != name}
+    install(models.manifest.model_copy(update={"spectra": others}), SHIPPED, models.folder)
+    assert [path.name for path in page.parent.iterdir()] == ["mine.png"]

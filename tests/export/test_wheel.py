@@ -12,6 +12,7 @@ import pytest
 
 import starsweep as ss
 from starsweep.models.model_set import SHIPPED, load_models
+from starsweep.xp import models as xp
 from starsweep_export.commands import package
 
 SUN = {"teff": (5772, 50), "logg": (4.44, 0.1), "feh": (0, 0.1)}
@@ -55,6 +56,17 @@ def test_the_wheel_holds_the_set_alone_and_records_every_member(wheel):
         )
     data = {name.partition("/")[2] for name in members if ".dist-info/" not in name}
     assert data == {path.name for path in SHIPPED.iterdir()}
+
+
+def test_bp_rp_models_in_the_set_s_folder_go_with_it(tmp_path):
+    for source in (SHIPPED, xp.SHIPPED):
+        shutil.copytree(source, tmp_path / "models", dirs_exist_ok=True)
+    package(tmp_path / "models", tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as archive:
+        archive.extractall(tmp_path)
+    found = xp.xp_models_beside(tmp_path / "starsweep_models_default")
+    assert not found.is_shipped
+    found.verify()
 
 
 def test_an_installed_set_is_found_by_name(installed, run):

@@ -26,10 +26,11 @@ def test_the_shipped_models_are_those_of_the_recipe():
     assert sha256(recipe.calibration) == manifest.calibration.sha256
 
 
-def test_a_bad_recipe_is_refused_before_any_work(tmp_path, run):
-    (recipe := tmp_path / "xp.toml").write_text("[svm]\ncuont = 500")
+@pytest.mark.parametrize("line", ["cuont = 500", "components = []", "epsilons = [5]"])
+def test_a_bad_recipe_is_refused_before_any_work(tmp_path, run, line):
+    (recipe := tmp_path / "xp.toml").write_text(f"[svm]\n{line}")
     code, _, error = run("build-xp", recipe, "--out", tmp_path / "models")
-    assert (code, "cuont" in error) == (1, True)
+    assert (code, line.split()[0] in error) == (1, True)
 
 
 def test_too_few_stars_make_no_calibration(tmp_path, run):
@@ -68,6 +69,14 @@ def test_the_population_has_the_papers_mix():
     assert np.sum(truth["av"] < 1) == pytest.approx(555, abs=60)
     assert np.abs(truth["feh"] - truth["feh"].mean()).mean() > 0.58
     assert domain.contains(truth).all()
+
+
+def test_a_domain_without_some_kinds_of_star_keeps_the_mix_of_the_others():
+    whole = load_xp_models().manifest.domain
+    domain = whole.model_copy(update={"ranges": whole.ranges | {"teff": (5250, 7400)}})
+    truth = Mix().draw(ss.ModelSet().tracks, domain, 697, np.random.default_rng(0))
+    counts = [stars.sum() for stars in spectral_types(truth["teff"]).values()]
+    assert counts == [0, 336, 361, 0, 0]
 
 
 def test_regressions_learn_and_their_graph_gives_honest_errors(tmp_path):

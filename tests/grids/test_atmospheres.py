@@ -109,7 +109,7 @@ def test_a_faulty_file_is_named(text, cause, tmp_path):
 @pytest.mark.parametrize("hole", [None, NODES.index((5500, 4, -1))])
 def test_own_models_are_interpolated_across_formats_and_holes(folder, hole):
     (folder / "models" / f"{hole}.mod").unlink(missing_ok=True)
-    found = Recipe.read(folder / "recipe.toml").window().atmosphere(5321, 4.3, -0.4, 0.2)
+    found = Recipe.read(folder / "recipe.toml").window().atmosphere_source()(5321, 4.3, -0.4, 0.2)
     expected = grey(5321, 4.3, -0.4, np.logspace(-5, 2, len(found.temperature)))[:4]
     assert np.array(list(vars(found).values())) == pytest.approx(expected, rel=2e-3)
 
@@ -124,7 +124,7 @@ def test_lines_are_calibrated_in_the_recipe_s_own_atmospheres(folder):
 
 def test_nothing_is_extrapolated(folder):
     with pytest.raises(UnphysicalModelError, match="no model atmospheres surround"):
-        Recipe.read(folder / "recipe.toml").window().atmosphere(6001, 4.5, 0, 0)
+        Recipe.read(folder / "recipe.toml").window().atmosphere_source()(6001, 4.5, 0, 0)
     (folder / "models" / f"{NODES.index((6000, 4, 0))}.mod").unlink()
     with pytest.raises(StarsweepError, match=r"surround Teff 55\d\d K, log g 4.00, \[Fe/H\] 0.00"):
         Recipe.read(folder / "recipe.toml")

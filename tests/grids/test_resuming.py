@@ -76,7 +76,7 @@ def test_a_killed_synthesis_leaves_no_workers_and_goes_on(run, tmp_path, monkeyp
 
 def test_the_workers_of_a_killed_calibration_end_too():
     program = (
-        "from starsweep_grids.spectra import synthesis_pool\n"
+        "from starsweep_grids.calibration.pool import synthesis_pool\n"
         "with synthesis_pool(1) as pool:\n"
         "    print(pool.submit(abs, 1).result(), flush=True)\n"
         "    input()"

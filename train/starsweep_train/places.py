@@ -1,6 +1,6 @@
 """Where infill goes, and the features by which two places count as alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,9 +9,7 @@ from torch import Tensor
 
 from starsweep.arrays import Array, Mask
 from starsweep.models.domain import Domain
-from starsweep_grids.atmospheres import Atmosphere, UnphysicalModelError
-
-Atmospheres = Callable[[float, float, float, float], Atmosphere]  # of Teff, log g, [Fe/H], [α/Fe]
+from starsweep_grids.atmospheres import Atmosphere, Atmospheres, UnphysicalModelError
 
 _ATMOSPHERE_LABELS = ("teff", "logg", "feh", "afe")
 # First guesses, in standard deviations of the label.

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from starsweep.models.domain import Domain
+from starsweep_grids.atmospheres import Atmospheres
 from starsweep_grids.subsets import Subset
 from starsweep_grids.training_recipe import Activation, Optimiser, SpectrumTraining
 from starsweep_train.data import Batch
 from starsweep_train.fine_tuning import Ancestor
 from starsweep_train.modules import EmulatorModule
 from starsweep_train.networks import SpectrumNetwork
-from starsweep_train.places import Atmospheres
 from starsweep_train.spectrum_data import SpectrumData, grid_digest
 from starsweep_train.training import reproducible, require_resources, train
 

@@ -17,15 +17,16 @@ from starsweep.files import atomic_path, open_hdf5
 from starsweep.models.domain import Domain
 from starsweep.progress import track
 from starsweep_grids import spectra
+from starsweep_grids.atmospheres import Atmospheres
+from starsweep_grids.spectrum_recipe import FLUX_LIMITS
 from starsweep_grids.subsets import Subset, draw_subsets
 from starsweep_grids.training_recipe import SpectrumTraining
 from starsweep_train.algebra import principal_directions, product
 from starsweep_train.data import Batch, EmulatorData, blocks, require_enough, tame_rows
 from starsweep_train.infill import Interpolator
 from starsweep_train.networks import with_ones
-from starsweep_train.places import Atmospheres, Places
+from starsweep_train.places import Places
 
-_FLUX_LIMITS = (-0.01, 1.1)
 _SHALLOW_DEPTH = 0.01  # RMS, in flux; spectra with weaker lines get no more weight
 MOST_VALUES = 100_000_000  # of flux in memory as one array
 MOST_INTERPOLATED = 12_000  # spectra: the cost of each new one goes as the square of this
@@ -73,7 +74,7 @@ class SpectrumData(EmulatorData):
             self._labels: Array = grid["labels"][:]
             self.label_names = tuple(map(str, grid.attrs["label_names"]))
             self.wavelength: Array = grid["wavelength"][:]
-            tame = tame_rows(path, self._labels, grid["flux"], _FLUX_LIMITS)
+            tame = tame_rows(path, self._labels, grid["flux"], FLUX_LIMITS)
         subsets = draw_subsets(len(tame), training.seed)
         require_enough(path, subsets[tame])
         self._path, self._most_rows = path, MOST_VALUES // len(self.wavelength)
@@ -112,7 +113,9 @@ class SpectrumData(EmulatorData):
             return 0
         return count
 
-    def _infill(self, count: int, domain: Domain | None, atmospheres: Any) -> Iterator[Batch]:
+    def _infill(
+        self, count: int, domain: Domain | None, atmospheres: Atmospheres | None
+    ) -> Iterator[Batch]:
         labels, flux = self.rows(Subset.TRAINING)
         exact = self._labels[self._rows[Subset.TRAINING]]
         places = Places(exact, self.label_names, domain, atmospheres, self.training.seed)

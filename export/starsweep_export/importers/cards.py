@@ -10,7 +10,6 @@ from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.files import sha256
 from starsweep.models.baseline import Sample
-from starsweep.models.emulators import open_graph
 from starsweep.models.manifest import BaselineCard, Credit, Errors
 from starsweep_export.baselines import write_baseline
 
@@ -27,10 +26,6 @@ def provenance(paths: Iterable[Path], credit: str, **settings: Any) -> dict[str,
     """A card's `recipe` and `sources`."""
     sources = tuple(Credit(source=path.name, sha256=sha256(path), credit=credit) for path in paths)
     return {"recipe": {"import": settings}, "sources": sources}
-
-
-def run_graph(graph: Path, output: str, labels: Array) -> Array:
-    return np.asarray(open_graph(graph).run([output], {"labels": labels})[0])
 
 
 def references(

@@ -13,9 +13,12 @@ from starsweep.errors import StarsweepError
 from starsweep.models.baseline import Sample
 from starsweep.models.domain import Domain
 from starsweep.models.manifest import BandCard, PhotometryCard
-from starsweep_export.baselines import MOST_CORRECTIONS, rounded_errors
+from starsweep.readers.formats import naming
+from starsweep_export.baselines import MOST_CORRECTIONS, rounded_errors, run_graph
+from starsweep_export.cards import with_units
 from starsweep_export.folder import store
-from starsweep_export.importers.cards import NOTES, provenance, references, run_graph
+from starsweep_export.importers.bands import require_system
+from starsweep_export.importers.cards import NOTES, provenance, references
 from starsweep_export.importers.graphs import Graph
 from starsweep_export.importers.networks import (
     Layer,
@@ -26,7 +29,6 @@ from starsweep_export.importers.networks import (
     shared_range,
     torch_keys,
 )
-from starsweep_export.labels import with_units
 from starsweep_grids.foreign_files import open_foreign
 from starsweep_grids.photometry_recipe import LABELS
 
@@ -124,6 +126,9 @@ def import_photometry(
     """From files or folders of them. `known` describes the bands that may be among them."""
     files = _band_files(paths, known)
     networks = [_read(path) for path in files.values()]
+    for (band, path), network in zip(files.items(), networks, strict=True):
+        with naming(path):
+            require_system(band, known[band], network)
     domain = _domain(networks)
     labels, graph = probes(domain, _PROBES), folder / "photometry.onnx"
     _write_graph(networks, labels.mean(axis=0), graph)

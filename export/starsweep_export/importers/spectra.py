@@ -13,9 +13,10 @@ from starsweep.models.baseline import Sample
 from starsweep.models.domain import Domain
 from starsweep.models.manifest import SpectrumCard
 from starsweep.readers.formats import naming
-from starsweep_export.baselines import MOST_FLUXES, rounded_errors
+from starsweep_export.baselines import MOST_FLUXES, rounded_errors, run_graph
+from starsweep_export.cards import with_ignored, with_units
 from starsweep_export.folder import store
-from starsweep_export.importers.cards import NOTES, provenance, references, run_graph
+from starsweep_export.importers.cards import NOTES, provenance, references
 from starsweep_export.importers.graphs import Graph
 from starsweep_export.importers.networks import probes, shared_range
 from starsweep_export.importers.spectral_files import (
@@ -24,7 +25,6 @@ from starsweep_export.importers.spectral_files import (
     SpectralNetwork,
     read_spectral_network,
 )
-from starsweep_export.labels import IGNORED_RANGES, with_units
 
 _PIXELS_PER_FWHM = 2.8  # the fewest, as in Starsweep's own grids
 _GAP = 10  # typical pixels; anything wider parts two windows
@@ -112,17 +112,14 @@ class _Conversion:
         basis = _resampled(np.vstack([bias + weight @ self.typical, weight.T]), own, even)
         whole, brief = self._write_graphs(basis, even, folder)
         found, original = run_graph(whole, "flux", self.labels), _resampled(flux, own, even)
-        ranges = self.domain.ranges
         credit = f"A spectral network in the {source.layout} layout"
         return SpectrumCard(
             **provenance([self.path], credit, layout=source.layout, inputs=source.inputs),
             file=store(whole),
             coefficient_file=store(brief),
             notes=NOTES,
-            labels=with_units(ranges),
-            domain=Domain(
-                ranges=ranges | {n: e for n, e in IGNORED_RANGES.items() if n not in ranges}
-            ),
+            labels=with_units(self.domain.ranges),
+            domain=with_ignored(self.domain),
             # Back on the original's pixels, so that what the resampling loses is counted.
             holdout=rounded_errors(_resampled(found, even, own) - flux),
             baseline=references(

@@ -1,8 +1,5 @@
 """The spectral networks of MINESweeper, ThePayne and The Payne, told apart by their keys."""
 
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +7,7 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError, suggestion
-from starsweep.files import require_file
 from starsweep.quantities import FURTHER_LABELS
-from starsweep.readers.formats import naming, read_tables
 from starsweep.readers.names import key
 from starsweep.schema import Schema
 from starsweep.wavelengths import FWHM_PER_SIGMA, Medium
@@ -23,7 +18,7 @@ from starsweep_export.importers.networks import (
     read_network,
     torch_keys,
 )
-from starsweep_grids.foreign_files import numbers, open_foreign
+from starsweep_grids.foreign_files import numbers, open_foreign, open_npz, read_wavelengths
 
 LABELS = ("teff", "logg", "feh", "afe", "vmic")
 KNOWN_LABELS = (*LABELS, *FURTHER_LABELS)
@@ -33,7 +28,6 @@ _SPELLINGS = {key(name): name for name in KNOWN_LABELS} | {
     "vturb": "vmic",
 }
 _WAVELENGTHS = (2000, 250_000)  # Å
-_MOST_BYTES = 4e9
 _RESOLUTIONS = (100, 1_000_000)
 
 
@@ -68,20 +62,6 @@ class SpectralNetwork(NamedTuple):
     wavelength: Array  # rising, Å
     medium: Medium
     resolution: float  # λ / FWHM
-
-
-@contextmanager
-def _open_npz(path: Path) -> Iterator[Any]:
-    require_file(path)
-    with naming(path):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(each.file_size for each in archive.infolist()) > _MOST_BYTES:
-                    raise StarsweepError(f"it unpacks to over {_MOST_BYTES / 1e9:g} GB")
-            with np.load(path, allow_pickle=False) as file:
-                yield file
-        except zipfile.BadZipFile as error:
-            raise StarsweepError(f"not a readable .npz file ({error!s:.100})") from error
 
 
 def _layout(file: Any) -> str:
@@ -125,29 +105,10 @@ def _inputs(
     return inputs
 
 
-def _wavelength_column(columns: Any) -> Array:
-    named = [name for name in columns if len(columns) == 1 or key(name).startswith("wave")]
-    if len(named) != 1:
-        raise StarsweepError("it needs just one array or column, or one named wavelength")
-    return numbers(columns, named[0], (None,))
-
-
-def _read_wavelengths(path: Path) -> Array:
-    if path.suffix.lower() == ".npz":
-        with _open_npz(path) as file:
-            return _wavelength_column(file)
-    require_file(path)
-    with naming(path):
-        if path.suffix.lower() == ".npy":
-            return _wavelength_column({"wavelength": np.load(path, allow_pickle=False)})
-        table = max(read_tables(path), key=len)
-        return _wavelength_column({name: table.numbers(name).ravel() for name in table.columns})
-
-
 def _wavelength(file: Any, given: Given, pixels: int) -> tuple[Array, Medium]:
     own = [name for name in ("wavelength", "wavelengths") if name in file]
     if given.wavelengths and given.medium:
-        wavelength = _read_wavelengths(given.wavelengths)
+        wavelength = read_wavelengths(given.wavelengths)
     elif own and not given.wavelengths:
         wavelength = numbers(file, own[0], (None,))
     else:
@@ -175,7 +136,7 @@ def _resolution(file: Any, given: Given) -> float:
 
 def read_spectral_network(path: Path, given: Given) -> SpectralNetwork:
     is_payne = path.suffix.lower() == ".npz"
-    with (_open_npz if is_payne else open_foreign)(path) as file:
+    with (open_npz if is_payne else open_foreign)(path) as file:
         layout = _layout(file)
         network = read_network(file, *_LAYOUTS[layout], shift=0.5)
         # The Payne's users choose their own labels, in any order.

@@ -12,8 +12,7 @@ import torch
 
 from starsweep.arrays import Array
 from starsweep.files import atomic_path, create_hdf5, require_folder, sha256
-from starsweep.models.checking import error_figures
-from starsweep.models.manifest import Credit, Errors, StoredFile
+from starsweep.models.manifest import StoredFile
 from starsweep.xp.calibration import XpCalibration, teff_weights
 from starsweep.xp.labels import ESTIMATED, LABELS
 from starsweep.xp.models import (
@@ -24,6 +23,8 @@ from starsweep.xp.models import (
     SvmCard,
     XpManifest,
 )
+from starsweep_export.baselines import rounded_errors
+from starsweep_export.cards import credits_of
 from starsweep_export.folder import store, switch
 from starsweep_export.graphs import write_graph
 from starsweep_export.xp import svm_graph
@@ -73,11 +74,10 @@ def _export_emulator(workshop: Workshop, folder: Path) -> dict[str, object]:
         residuals = (network(labels) - values).numpy()[:, :-1].astype(float)
     with create_hdf5(folder / "emulator-errors.h5", ERRORS_KIND, FORMAT_VERSION) as file:
         file["covariance"] = _error_covariances(labels[:, 0].numpy(), residuals).astype("f4")
-    figures = error_figures(np.abs(residuals))
     return {
         "emulator": store(folder / "emulator.onnx"),
         "emulator_errors": store(folder / "emulator-errors.h5"),
-        "holdout": Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()}),
+        "holdout": rounded_errors(residuals),
     }
 
 
@@ -146,10 +146,9 @@ def _export_svms(workshop: Workshop, calibration: XpCalibration, folder: Path) -
 
 
 def _manifest(workshop: Workshop, folder: Path) -> XpManifest:
-    recipe, seds = workshop.recipe, sources.SEDS
+    recipe = workshop.recipe
     measured = XpCalibration.load(recipe.calibration) if recipe.calibration else None
     calibration = measured or XpCalibration.guessed(workshop.simulator.instrument.wavelength)
-    credit = Credit(source=f"{seds.project} {seds.version}", sha256=seds.sha256, credit=seds.credit)
     own = recipe.calibration and recipe.calibration.name
     return XpManifest.model_validate(
         _export_emulator(workshop, folder)
@@ -166,7 +165,7 @@ def _manifest(workshop: Workshop, folder: Path) -> XpManifest:
             and _copied(recipe.calibration, folder, "calibration.h5"),
             "svms": _export_svms(workshop, calibration, folder),
             "recipe": recipe.model_dump(mode="json") | {"calibration": own},
-            "sources": (credit, *workshop.model_set.manifest.tracks.sources),
+            "sources": (*credits_of([sources.SEDS]), *workshop.model_set.manifest.tracks.sources),
             "notes": (
                 f"GaiaXPy {version('gaiaxpy')}.",
                 *_NOTES,

@@ -13,7 +13,7 @@ from starsweep.wavelengths import Medium
 from starsweep_grids.atmosphere_formats.atlas import read_atlas
 from starsweep_grids.atmosphere_formats.marcs import read_marcs
 from starsweep_grids.atmosphere_formats.records import Model
-from starsweep_grids.line_formats.detection import open_rows
+from starsweep_grids.text_rows import open_rows
 
 # The row that marks the start of a model.
 ATLAS, MARCS = re.compile(r"\s*TEFF\s*[\d.]+\s*GRAVITY"), re.compile(r"\s*[\d.]+\s+Teff \[K\]")

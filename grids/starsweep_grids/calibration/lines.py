@@ -13,6 +13,7 @@ from starsweep.progress import track
 from starsweep_grids import spectra
 from starsweep_grids.calibration.comparison import Comparison
 from starsweep_grids.calibration.equations import System
+from starsweep_grids.calibration.pool import synthesis_pool
 from starsweep_grids.calibration.references import Reference, spectral_groups
 from starsweep_grids.calibration.responses import (
     find_transitions,
@@ -68,7 +69,7 @@ def calibrate_lines(
     for star in stars.values() if first_guess else ():
         star.settle()
     system = System({}, len(values))
-    with spectra.synthesis_pool(workers) as pool:
+    with synthesis_pool(workers) as pool:
         for number in range(1, rounds + 1):
             start = values = values.round(2)
             lines = corrected(published, with_values(transitions, start))

@@ -17,6 +17,7 @@ from starsweep_grids import sources, spectra
 from starsweep_grids.corrections import SAME_LEVEL, Correction, corrected
 from starsweep_grids.linelists import LineList
 from starsweep_grids.shards import physics_key
+from starsweep_grids.species import is_atom
 from starsweep_grids.spectrum_recipe import LABELS, SpectrumRecipe
 
 _SPLITTING = 0.25  # Å: closer lines from one level are hyperfine or isotopic components
@@ -41,7 +42,7 @@ class Response(NamedTuple):
 
 def find_transitions(lines: LineList) -> list[Correction]:
     """Each molecule as one, then each atomic transition with all of its components."""
-    is_molecule = np.array([not (name.istitle() and name.isalpha()) for name in lines["species"]])
+    is_molecule = np.array([not is_atom(name) for name in lines["species"]])
     first, last = lines["wavelength"][[0, -1]].tolist()
     molecules = sorted(set(lines[is_molecule][["species", "stage"]].tolist()))
     atoms: list[Correction] = []
@@ -85,7 +86,8 @@ def synthesise(recipe: SpectrumRecipe, lines: LineList, labels: Array) -> tuple[
     path = sources.cache_folder() / "references" / f"{key.hexdigest()[:24]}.h5"
     if not path.exists():
         engine = Synthesiser(lines, wavelength)
-        flux = engine(recipe.atmosphere(*labels[:4]), **dict(zip(LABELS, labels, strict=True)))
+        atmosphere = recipe.atmosphere_source()(*labels[:4])
+        flux = engine(atmosphere, **dict(zip(LABELS, labels, strict=True)))
         with create_hdf5(path, "reference spectrum", 1) as file:
             file.update(flux=flux.astype("f4"), strength=engine.strength.astype("f4"))
     with open_hdf5(path, "reference spectrum", 1) as file:
@@ -110,9 +112,9 @@ def line_response(
     members = [each.rows(lines) for each in transitions]
     strength = np.array([line_strength[rows].max() for rows in members])
     has_damping = np.array([lines["van_der_waals"][rows].any() for rows in members])
-    is_atom = np.isfinite([each.excitation for each in transitions])
-    batches = [("log_gf", np.array([i])) for i in np.flatnonzero(~is_atom & (strength > 0.02))]
-    for field, usable in zip(_FIELDS, (is_atom, is_atom & has_damping), strict=True):
+    atomic = np.isfinite([each.excitation for each in transitions])
+    batches = [("log_gf", np.array([i])) for i in np.flatnonzero(~atomic & (strength > 0.02))]
+    for field, usable in zip(_FIELDS, (atomic, atomic & has_damping), strict=True):
         chosen, count = (
             np.flatnonzero(usable & (strength > _LEAST_STRENGTH[field])),
             _SYNTHESES[field],

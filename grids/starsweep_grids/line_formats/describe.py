@@ -5,7 +5,8 @@ from pathlib import Path
 
 from starsweep.errors import StarsweepError, needs_extra
 from starsweep.wavelengths import Medium
-from starsweep_grids.line_formats.detection import detect_format
+from starsweep_grids.line_formats.formats import detect_format
+from starsweep_grids.line_formats.reading import read_line_list, tally, usable_lines
 
 _SCALING = {True: "already in log gf", False: "to be added to log gf", None: "perhaps in log gf"}
 
@@ -18,9 +19,7 @@ def describe_line_list(path: Path, medium: Medium | None) -> list[tuple[str, str
     except (StarsweepError, OSError, EOFError):
         return []  # Other readers take longer rows, and name any damage.
     with needs_extra("grids"):
-        from starsweep_grids.line_formats.reading import read_line_list, tally, usable_lines
-
-    listing = read_line_list(path)
+        listing = read_line_list(path)
     records, stated = listing.records, listing.stated
     usable, left = usable_lines(
         listing.lines(stated.medium or "air", stated.isotopes_scaled or False)

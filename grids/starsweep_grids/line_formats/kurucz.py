@@ -1,10 +1,10 @@
 """Kurucz's 160-column lists of atomic lines, such as gfall."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from starsweep_grids.line_formats.detection import KURUCZ_RECORD
 from starsweep_grids.line_formats.records import (
     EV_PER_WAVENUMBER,
     Conventions,
@@ -14,6 +14,7 @@ from starsweep_grids.line_formats.records import (
 )
 from starsweep_grids.species import species_name
 
+_RECORD = re.compile(r"\s*\d+\.\d{4}[ \d-]{3}\.\d{3}[ \d]{3}\.\d\d[ \d-]{8}\.\d{3}[ \d]{3}\.")
 _POINT = 6  # of the wavelength, F11.4; some lists have lost spaces in front of it
 _REFRACTION = 2.8e-4  # of air, less 1
 _AIR_FROM = 2000  # Å
@@ -29,12 +30,16 @@ def _number(cell: str) -> float:
     return float(cell.strip() or 0)
 
 
+def is_kurucz(sample: list[str]) -> bool:
+    return any(map(_RECORD.match, sample[:2]))
+
+
 def read_kurucz(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
     """The medium is the one in which the wavelengths agree with the two levels."""
     found.layout, found.isotopes_scaled = "Kurucz", False
     votes: Counter[int] = Counter()
     for count, given in enumerate(rows):
-        if not KURUCZ_RECORD.match(given):
+        if not _RECORD.match(given):
             if count:
                 raise ValueError("its columns are not those of Kurucz's format")
             continue

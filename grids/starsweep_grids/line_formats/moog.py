@@ -1,13 +1,15 @@
 """MOOG's lists: a title, then wavelength, species, level, log gf, damping and more."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import cache
 
-from starsweep_grids.line_formats.detection import moog_cells
 from starsweep_grids.line_formats.records import EV_PER_WAVENUMBER, Conventions, Line, code_atoms
 from starsweep_grids.species import log_isotope_share, species_name
 
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SPECIES = re.compile(r"0*([1-9]\d?|[1-9]\d?(?!00)\d\d|10108)(\.[0-5]\d{0,5})?")
 _HIGHEST_LEVEL = 1000  # eV, of an atom or first ion. A list with higher values is in cm⁻¹.
 _LARGEST_C6, _LARGEST_WIDTH = 1e-15, 1e-4  # Larger values are factors on Unsöld's estimate.
 _HYDROGEN_SPEED = 1.46e6  # cm/s, the mean at 10,000 K relative to a heavy atom
@@ -32,10 +34,31 @@ def _van_der_waals(given: float) -> float:
     return math.log10(value) if 0 < value < _LARGEST_WIDTH else 0.0
 
 
+def _cells(row: str) -> list[str]:
+    """The first five numbers, from columns ten wide or free format. Empty for any other row."""
+    free = row.replace(",", " ").split()[:5]
+    fixed = [row[start : start + 10].strip() for start in range(0, 50, 10)]
+    # Fixed columns may be blank, and may run together.
+    for cells in (fixed,) if fixed[:4] == free[:4] else (free, fixed):
+        if len(cells) >= 4 and all(map(_NUMBER.fullmatch, cells[:4])):
+            return [*cells[:4], next(filter(_NUMBER.fullmatch, cells[4:]), "0")]
+    return []
+
+
+def is_moog(sample: list[str]) -> bool:
+    """Strict enough to pass over a spectrum in four columns."""
+    table = [_cells(row) for row in sample[1:]]
+    return (
+        all(cells and _SPECIES.fullmatch(cells[1]) for cells in table)
+        and any(float(cells[1]) >= 2 for cells in table)
+        and any(-30 < float(cells[3]) < 0 and "." in cells[3] for cells in table)
+    )
+
+
 def read_moog(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
     found.layout, found.isotopes_scaled = "MOOG", False
     for count, row in enumerate(rows):
-        if not (cells := moog_cells(row)):
+        if not (cells := _cells(row)):
             if count:
                 raise ValueError("it is not a line in VALD, Kurucz, MOOG or Turbospectrum format")
             continue

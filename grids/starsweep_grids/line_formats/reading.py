@@ -1,7 +1,7 @@
 """A line list in any format, read into one form."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,21 +12,12 @@ from numpy.lib.recfunctions import repack_fields
 from starsweep.errors import StarsweepError
 from starsweep.readers.formats import existing, file_format, naming
 from starsweep.wavelengths import Medium, convert_medium
-from starsweep_grids.line_formats.detection import Format, Rows, detect_format, open_rows
-from starsweep_grids.line_formats.kurucz import read_kurucz
-from starsweep_grids.line_formats.moog import read_moog
+from starsweep_grids.line_formats.formats import FORMATS, detect_format
 from starsweep_grids.line_formats.records import DTYPE, Conventions, Line
-from starsweep_grids.line_formats.turbospectrum import read_turbospectrum
-from starsweep_grids.line_formats.vald import read_vald
 from starsweep_grids.species import LineList, can_synthesise
+from starsweep_grids.text_rows import Rows, open_rows
 
 MOST_LINES = 10_000_000
-_READERS: dict[Format, Callable[[Iterator[str], Conventions], Iterator[Line]]] = {
-    "VALD": read_vald,
-    "Kurucz": read_kurucz,
-    "MOOG": read_moog,
-    "Turbospectrum": read_turbospectrum,
-}
 _AIR_FROM = 2000.0  # Å; shorter wavelengths are always given in vacuum
 
 
@@ -83,10 +74,10 @@ def _checked(lines: Iterator[Line]) -> Iterator[Line]:
         yield line
 
 
-def read_rows(rows: Rows, form: Format) -> Listing:
+def read_rows(rows: Rows, form: str) -> Listing:
     stated = Conventions()
     try:
-        lines = _checked(_READERS[form](rows, stated))
+        lines = _checked(FORMATS[form].read(rows, stated))
         records = np.fromiter(islice(lines, MOST_LINES + 1), DTYPE)
     except (ValueError, LookupError, ArithmeticError) as error:
         cause = "it has too few columns" if isinstance(error, IndexError) else error

@@ -1,9 +1,9 @@
 """Turbospectrum's lists: for each species two quoted rows, then a row per line."""
 
 import math
+import re
 from collections.abc import Iterator
 
-from starsweep_grids.line_formats.detection import TURBOSPECTRUM_HEADER
 from starsweep_grids.line_formats.records import (
     Conventions,
     Line,
@@ -11,6 +11,8 @@ from starsweep_grids.line_formats.records import (
     without_unsold_factor,
 )
 from starsweep_grids.species import log_isotope_share, species_name
+
+_HEADER = re.compile(r"\s*'\s*(\d+)\.?(\d*)\s*'[\s,]*(\d+)[\s,]+(\d+)")
 
 
 def _values(row: str, name: str) -> tuple[float, float, float, float, float, float]:
@@ -26,10 +28,14 @@ def _values(row: str, name: str) -> tuple[float, float, float, float, float, flo
     return wavelength, level, log_gf, radiative, without_unsold_factor(damping), stark
 
 
+def is_turbospectrum(sample: list[str]) -> bool:
+    return any(map(_HEADER.match, sample[:2]))
+
+
 def read_turbospectrum(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
     found.layout, found.isotopes_scaled = "Turbospectrum", False
     for place, row in enumerate(rows):
-        if not (header := TURBOSPECTRUM_HEADER.match(row)):
+        if not (header := _HEADER.match(row)):
             if place:
                 raise ValueError("a species should start here; is the count of lines above right?")
             continue

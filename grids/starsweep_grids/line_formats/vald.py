@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from starsweep_grids.line_formats.detection import VALD_HEADER, VALD_RECORD
 from starsweep_grids.line_formats.records import (
     EV_PER_WAVENUMBER,
     Conventions,
@@ -13,6 +12,8 @@ from starsweep_grids.line_formats.records import (
 )
 from starsweep_grids.species import atomic_numbers, log_isotope_share, species_name
 
+_HEADER = re.compile(r"\s*(?:Elm|Spec) Ion\s+WL(?:_(air|vac))?\((.*?)\)")
+_RECORD = re.compile(r"""\s*['"]([A-Z][A-Za-z\d]*) +(\d+)['"]\s*,""")
 # After the species: wavelength, lower level, log gf, and radiative, Stark and Waals damping.
 _LONG, _SHORT, _SHORT_STELLAR = (0, 2, 1, 9, 10, 11), (0, 1, 2, 3, 4, 5), (0, 1, 3, 4, 5, 6)
 _FURTHER_ROWS = 3  # of the long format: two terms, then the references
@@ -38,14 +39,14 @@ def _with_isotopes(line: Line, references: str) -> Line:
 def _header(rows: Iterator[str], found: Conventions) -> tuple[str, tuple[int, ...], str]:
     """The header's row, which columns to read, and the unit of wavelength."""
     for row in rows:
-        if header := VALD_HEADER.match(row):
+        if header := _HEADER.match(row):
             break
         if "Output was truncated" in row:
             raise ValueError(
                 "VALD cut this extract short; ask for it in parts, or delete this warning to use "
                 "the lines that it has"
             )
-        if VALD_RECORD.match(row):
+        if _RECORD.match(row):
             raise ValueError("VALD's header, which gives the units, is missing above this line")
     else:
         raise ValueError("VALD's header is missing")
@@ -61,11 +62,15 @@ def _header(rows: Iterator[str], found: Conventions) -> tuple[str, tuple[int, ..
     return row, columns, unit
 
 
+def is_vald(sample: list[str]) -> bool:
+    return any(_HEADER.match(row) or _RECORD.match(row) for row in sample)
+
+
 def read_vald(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
     header, columns, unit = _header(rows, found)
     line, references, further = None, "", 0
     for row in rows:
-        if record := VALD_RECORD.match(row):
+        if record := _RECORD.match(row):
             if line:
                 yield _with_isotopes(line, references)
             cells = row[record.end() :].split(",")
@@ -78,7 +83,7 @@ def read_vald(rows: Iterator[str], found: Conventions) -> Iterator[Line]:
             if found.isotopes_scaled == bool(scaling[1]):
                 raise ValueError("it joins extracts with and without isotope scaling")
             found.isotopes_scaled, further = not scaling[1], 0
-        elif VALD_HEADER.match(row) and row.split() != header.split():
+        elif _HEADER.match(row) and row.split() != header.split():
             raise ValueError("a second extract with other columns; keep it in a file of its own")
         elif further:
             references, further = row, further - 1

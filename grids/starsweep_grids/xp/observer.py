@@ -12,7 +12,7 @@ from starsweep.xp.spectrum import SIDES
 from starsweep_grids import sed_table, seds
 from starsweep_grids.dust_laws import Extinction
 from starsweep_grids.photometry import Photometer
-from starsweep_grids.sed_choices import screened
+from starsweep_grids.sed_choices import sound_libraries
 from starsweep_grids.xp.instrument import BAND_SAMPLES, Side, resampled
 from starsweep_grids.xp.recipe import GridRecipe
 
@@ -35,10 +35,7 @@ class Observer:
     """Interpolates the library of SEDs itself, with no emulator."""
 
     def __init__(self, sides: Mapping[str, Side], recipe: GridRecipe) -> None:
-        library, hot = screened(seds.read_library("phoenix"), "phoenix"), None
-        if recipe.domain.ranges["teff"][1] > sed_table.PHOENIX_ENDS:
-            hot = seds.read_library("kurucz")
-            hot = screened(hot.select(np.isin(hot.labels[:, 0], sed_table.HOT_TEFF)), "kurucz")
+        library, hot = sound_libraries("phoenix", recipe.domain)
         self._table = sed_table.SedTable(library, hot, recipe.domain)
         self._photometer = Photometer([G_BAND], library.wavelength, dust=recipe.dust)
         self._extinction = Extinction(recipe.dust, library.wavelength)

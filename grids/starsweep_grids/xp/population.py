@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import qmc
 
 from starsweep.arrays import Array, Mask
+from starsweep.errors import StarsweepError
 from starsweep.forward.stars import SUN_BOLOMETRIC, SUN_LOGG, SUN_TEFF
 from starsweep.models.domain import Domain
 from starsweep.models.tracks import Tracks
@@ -118,8 +119,13 @@ class Mix:
         weight *= domain.contains(values) & (teff < self.hottest)
         values["bolometric"] = bolometric_magnitude(teff, logg, log_mass)
         weight *= np.exp(mock_log_weight(10 ** (0.4 * (SUN_BOLOMETRIC - values["bolometric"]))))
-        shares, kinds = zip(*self._kinds(teff, logg).values(), strict=True)
-        counts = np.diff(np.round(count * np.cumsum([0, *shares]))).astype(int)
+        every = self._kinds(teff, logg).values()
+        if not (present := [(share, rows) for share, rows in every if weight[rows].any()]):
+            raise StarsweepError("the tracks have no stars inside the BP/RP domain; widen it")
+        # Kinds of star that the domain leaves out give their shares to the others.
+        shares, kinds = zip(*present, strict=True)
+        total = sum(shares) / sum(share for share, _ in every)
+        counts = np.diff(np.round(count * np.cumsum([0, *shares]) / total)).astype(int)
         chosen = [
             rng.choice(len(weight), each, p=weight * rows / weight[rows].sum())
             for each, rows in zip(counts, kinds, strict=True)

@@ -1,7 +1,7 @@
 """The recipe of a set of BP/RP models."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -14,7 +14,8 @@ from starsweep_grids.sed_table import COVERAGE
 from starsweep_grids.training_recipe import BatchSize, Training, Widths
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Choices = Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=20)]
+_Value = TypeVar("_Value")
+Choices = Annotated[tuple[_Value, ...], Field(min_length=1, max_length=20)]
 Magnitudes = Annotated[tuple[Annotated[float, Field(ge=0, le=21)], ...], Field(max_length=40)]
 _LIMITS = {**COVERAGE.ranges, "av": (0.0, 20.0), "rv": RV_RANGE}
 _DEFAULT_DOMAIN = COVERAGE.model_copy(
@@ -56,10 +57,10 @@ class SvmRecipe(Schema):
     real_magnitudes: Magnitudes = (13, 16.5, 18.5)
     count: Annotated[int, Field(ge=100, le=20_000)] = 5000
     search_count: Annotated[int, Field(ge=50, le=20_000)] = 700
-    components: tuple[Annotated[int, Field(ge=2, le=60)], ...] = (10, 22)
-    penalties: Choices = (2, 12)
-    gammas: Choices = (0.15, 0.4, 1)
-    epsilons: Choices = (0.02, 0.08)
+    components: Choices[Annotated[int, Field(ge=2, le=60)]] = (10, 22)
+    penalties: Choices[PositiveFloat] = (2, 12)
+    gammas: Choices[PositiveFloat] = (0.15, 0.4, 1)
+    epsilons: Choices[Annotated[float, Field(gt=0, le=0.5)]] = (0.02, 0.08)
     seed: Seed = 0
 
 
@@ -77,5 +78,5 @@ class XpRecipe(Schema):
     def read(cls, path: str | Path) -> Self:
         """Read a TOML file. Its calibration is relative to its folder."""
         recipe = super().read(path)
-        located = recipe.calibration and Path(path).parent / recipe.calibration
+        located = recipe.calibration and Path(path).parent / recipe.calibration.expanduser()
         return recipe.model_copy(update={"calibration": located})

@@ -10,7 +10,7 @@ from types import ModuleType
 from starsweep.files import sha256
 from starsweep.models.model_set import ModelSet
 from starsweep.xp.instrument import Instrument
-from starsweep_grids import dust_laws, sed_table, seds
+from starsweep_grids import dust_laws, sed_choices, sed_table, seds
 from starsweep_grids.stages import Stage
 from starsweep_grids.xp import grid, instrument, observer, population
 from starsweep_grids.xp.recipe import XpRecipe
@@ -49,7 +49,7 @@ class Workshop:
     def spectra_inputs(self) -> list[object]:
         """All that the observer's spectra depend on."""
         libraries = map(version, ("gaiaxpy", "astro-sedpy", "dust-extinction"))
-        code = code_of(seds, sed_table, dust_laws, instrument, observer, grid)
+        code = code_of(seds, sed_choices, sed_table, dust_laws, instrument, observer, grid)
         return [self.recipe.grid.model_dump(mode="json"), *libraries, *code]
 
     @cached_property
