@@ -73,7 +73,7 @@ def test_fresh_labels_are_new_and_the_shipped_set_predicts_them(run, tmp_path, m
     assert report["photometry"]["median"] == pytest.approx(holdout.median, rel=0.2)
 
     rvs = ModelSet().manifest.spectra["8440-8720"].holdout
-    assert 0 < report["measurements"][-2]["mean"] < rvs.p99
+    assert 0 < report["measurements"][-3]["mean"] < rvs.p99
 
     (spectra, _), _, (corrections, stored) = samples
     assert not np.isclose(spectra.labels[:, None], RECIPE.label_sets()[0]).all(axis=-1).any()

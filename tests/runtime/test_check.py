@@ -15,6 +15,7 @@ from starsweep.files import sha256
 from starsweep.models import checking
 from starsweep.models.baseline import Baseline, Sample
 from starsweep.models.model_set import SHIPPED, ModelSet
+from starsweep.xp import models as xp
 
 BASE_INSTALL = """
 import sys
@@ -32,7 +33,7 @@ def folder(tmp_path):
 
 def first_file(folder, stem):
     """Of those with this stem, the one that the manifest names first."""
-    text = (folder / "manifest.json").read_text(encoding="utf-8")
+    text = next(folder.glob("*manifest.json")).read_text(encoding="utf-8")
     return min(folder.glob(f"{stem}-*"), key=lambda path: text.index(path.name))
 
 
@@ -46,7 +47,7 @@ def damage(folder, stem, change, choose=lambda arrays: max(arrays, key=lambda a:
     (tensor,) = (t for t, a in zip(model.graph.initializer, arrays, strict=True) if a is chosen)
     tensor.CopyFrom(numpy_helper.from_array(chosen, tensor.name))
     onnx.save(model, path)
-    manifest = folder / "manifest.json"
+    manifest = next(folder.glob("*manifest.json"))
     manifest.write_bytes(manifest.read_bytes().replace(before.encode(), sha256(path).encode()))
 
 
@@ -104,6 +105,18 @@ def test_rounding_as_on_another_machine_passes(run, folder, stem):
     assert run("check", folder)[0] == 0
 
 
+def test_bp_rp_models_are_checked_alone_or_in_a_set_s_folder(run, folder, tmp_path):
+    own = shutil.copytree(xp.SHIPPED, tmp_path / "xp")
+    report = json.loads(run("check", own, "--json")[1])
+    assert (report["passed"], report["spectrum"], report["xp"]["rows"]) == (True, None, 256)
+    assert report["xp"]["median"] == pytest.approx(xp.XpModels().manifest.holdout.median, rel=0.3)
+    damage(own, "emulator", noise(1e-2), square)
+    shutil.copytree(own, folder, dirs_exist_ok=True)
+    for each in (own, folder):
+        code, _, errors = run("check", each)
+        assert (code, "regression: BP/RP: the median error" in errors) == (1, True)
+
+
 def test_one_wrong_pixel_is_named(run, folder):
     def deepen(basis):
         basis[0, 1000] -= 0.002
@@ -159,7 +172,7 @@ def test_fresh_values_that_have_drifted_fail(run, monkeypatch, drift, code):
     found, output, _ = run("check", "--fresh", 10, "--json")
     report = json.loads(output)
     assert (found, report["spectrum"]["against"], report["spectrum"]["rows"]) == (code, "fresh", 10)
-    assert [len(each["failures"]) for each in report["measurements"]] == [0] * 3 + [code] * 3
+    assert [len(each["failures"]) for each in report["measurements"]] == [0] * 3 + [code] * 3 + [0]
 
 
 def test_a_base_install_can_check_and_is_told_what_fresh_needs():
@@ -168,6 +181,6 @@ def test_a_base_install_can_check_and_is_told_what_fresh_needs():
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     stored, fresh = check(), check("--fresh", "1")
-    assert (stored.returncode, stored.stdout.count("ok: ")) == (0, 3)
+    assert (stored.returncode, stored.stdout.count("ok: ")) == (0, 4)
     assert (fresh.returncode, fresh.stderr.count("\n")) == (1, 1)
     assert "the 'grids' extra" in fresh.stderr

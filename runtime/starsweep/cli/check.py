@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,15 +21,34 @@ def _record(each: "Measurement") -> dict[str, Any]:
 
 
 def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
-    # Fresh measurements come last, and take the headline where there are any.
-    *spectra, photometry = {each.emulator: each for each in measurements}.values()
+    # Fresh measurements come after the stored ones, and take the headline where there are any.
+    latest = {each.emulator: _record(each) for each in measurements}
     return {
-        "spectrum": _record(spectra[0]) if spectra else None,
-        "photometry": _record(photometry),
+        "spectrum": next((latest[key] for key in latest if key.startswith("spectrum")), None),
+        "photometry": latest.get("photometry"),
+        "xp": latest.get("BP/RP"),
         "models": name,
         "passed": not any(each.failures for each in measurements),
         "measurements": [_record(each) for each in measurements],
     }
+
+
+def _measure(models: str | None, fresh: int, seed: int) -> "tuple[str, list[Measurement]]":
+    """A set's name and measurements. A folder may hold a model set, BP/RP models or both."""
+    from starsweep.models import manifest
+    from starsweep.models.checking import check_models, check_xp_models
+    from starsweep.models.model_set import ModelSet
+    from starsweep.xp import models as xp
+
+    given = Path(models or "").expanduser()
+    if models and (given / xp.FILE_NAME).exists() and not (given / manifest.FILE_NAME).exists():
+        alone = xp.XpModels(given)
+        return alone.manifest.name, [check_xp_models(alone)]
+    model_set = ModelSet() if models is None else ModelSet(models)
+    measurements = check_models(model_set, fresh=fresh, seed=seed)
+    if ((folder := xp.SHIPPED if models is None else model_set.folder) / xp.FILE_NAME).exists():
+        measurements.append(check_xp_models(xp.XpModels(folder)))
+    return model_set.manifest.name, measurements
 
 
 def _line(each: "Measurement") -> str:
@@ -56,13 +76,9 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a model set's errors in flux and magnitudes, and fail if they have grown."""
-    from starsweep.models.checking import check_models
-    from starsweep.models.model_set import ModelSet
-
-    model_set = ModelSet() if models is None else ModelSet(models)
-    measurements = check_models(model_set, fresh=fresh, seed=seed)
+    name, measurements = _measure(models, fresh, seed)
     if as_json:
-        typer.echo(json.dumps(_report(model_set.manifest.name, measurements), indent=1))
+        typer.echo(json.dumps(_report(name, measurements), indent=1))
     else:
         typer.echo("\n".join(map(_line, measurements)))
     failures = [f"{each.emulator}: {failure}" for each in measurements for failure in each.failures]

@@ -9,15 +9,18 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError, needs_extra
+from starsweep.files import open_hdf5
 from starsweep.models.baseline import Baseline, Sample
 from starsweep.models.emulators import Labels, PhotometryEmulator, SpectrumEmulator, open_graph
 from starsweep.models.manifest import EmulatorCard, Errors
 from starsweep.models.model_set import ModelSet
+from starsweep.xp.models import BASELINE_KIND, FORMAT_VERSION, XpModels
 
 # The same graph on the same rows differs between machines only by float32's rounding.
 MARGIN, COLUMN_ROUNDING = 1.002, 1e-5
 _SAME_FLUX = 1e-4  # well above float32's rounding
 _SAME_WAVELENGTH = 1e-9  # relative
+_XP_MARGIN = 2.0  # The stored stars are few, and of another mix than the test set.
 _FALSE_ALARMS = 1e-3  # the share of fresh samples that a sound emulator fails
 
 
@@ -38,6 +41,14 @@ def error_figures(size: Array) -> dict[str, float]:
     with np.errstate(invalid="ignore"):
         median, p99 = np.percentile(size, [50, 99])
     return {"median": float(median), "mean": float(size.mean(dtype=float)), "p99": float(p99)}
+
+
+def _over_limits(errors: dict[str, float], limits: Errors) -> list[str]:
+    return [
+        f"the {name} error, {errors[name]:.4g}, is over its limit of {limit:.4g}"
+        for name, limit in limits
+        if not errors[name] <= limit
+    ]
 
 
 class _Checker:
@@ -101,11 +112,7 @@ class _Checker:
     def stored(self) -> Measurement:
         size = self._size(self.baseline.sample)
         errors = error_figures(size[:, self.baseline.pooled])
-        failures = [
-            f"the {name} error, {errors[name]:.4g}, is over its limit of {limit:.4g}"
-            for name, limit in self.limits
-            if not errors[name] <= limit
-        ]
+        failures = _over_limits(errors, self.limits)
         failures += [*self._column_failures(size), *self._graph_failures()]
         return Measurement(self.title, "stored", len(size), errors, self.limits, tuple(failures))
 
@@ -155,3 +162,20 @@ def check_models(models: ModelSet, *, fresh: int = 0, seed: int = 0) -> list[Mea
         samples = [(each, _fresh_sample(each, fresh, seed)) for each in checkers]
         measurements += [each.fresh(sample) for each, sample in samples if sample is not None]
     return measurements
+
+
+def check_xp_models(models: XpModels) -> Measurement:
+    """The BP/RP emulator on its stored stars. A damaged or missing file raises an error."""
+    manifest = models.manifest
+    models.verify()
+    # They must load, though nothing measures them.
+    _ = models.instrument, models.hr_diagram, models.calibration, models.emulator_errors
+    for card in manifest.svms:
+        models.svm(card)
+    with open_hdf5(models.folder / manifest.baseline.name, BASELINE_KIND, FORMAT_VERSION) as file:
+        stars = {name: file[name][:] for name in file}
+    size = np.abs(models.emulate(stars) - stars["values"])
+    errors = error_figures(size)
+    limits = Errors(**{name: _XP_MARGIN * value for name, value in manifest.holdout})
+    failures = tuple(_over_limits(errors, limits))
+    return Measurement("BP/RP", "stored", len(size), errors, limits, failures)
