@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from starsweep.arrays import Array, Indices
+from starsweep.plots import DATA, FAINT, MODEL
 from starsweep_export.validation import Validation
 
-_DATA, _MODEL, _FAINT = "#30343f", "#d1495b", "#9aa5b1"
 _WIDTH = 11.0  # inches
 _COLUMNS = 3
 _BINS = 8
@@ -33,10 +33,10 @@ def with_unit(result: Validation, label: str) -> str:
 
 def _cloud(axes: Axes, along: Array, values: Array) -> None:
     """A point for each model, and the medians of equally full bins."""
-    axes.scatter(along, values, 5, _FAINT, linewidths=0)
+    axes.scatter(along, values, 5, FAINT, linewidths=0)
     bins = np.array_split(np.argsort(along), min(_BINS, max(1, len(along) // 5)))
     medians = np.array([[np.median(along[rows]), np.median(values[rows])] for rows in bins])
-    axes.plot(*medians.T, "o-", color=_MODEL, markersize=3)
+    axes.plot(*medians.T, "o-", color=MODEL, markersize=3)
 
 
 def mean_errors(result: Validation) -> Array:
@@ -57,8 +57,8 @@ def by_column(result: Validation, columns: Array | Sequence[str], unit: str) -> 
     axes = figure.subplots()
     along, style = (columns, "-") if isinstance(columns, np.ndarray) else (range(len(columns)), "o")
     median, p99 = np.percentile(np.abs(result.residuals), [50, 99], axis=0)
-    axes.semilogy(along, p99, style, color=_MODEL, linewidth=0.4, label="99th percentile")
-    axes.semilogy(along, median, style, color=_DATA, linewidth=0.4, label="median")
+    axes.semilogy(along, p99, style, color=MODEL, linewidth=0.4, label="99th percentile")
+    axes.semilogy(along, median, style, color=DATA, linewidth=0.4, label="median")
     axes.set(ylabel=f"absolute error ({unit})")
     if isinstance(columns, np.ndarray):
         axes.set(xlabel="wavelength (Å)", xmargin=0)
@@ -83,11 +83,11 @@ def worst(result: Validation, columns: Array | Sequence[str], unit: str) -> Figu
     panels = figure.subplots(len(rows), sharex=True, squeeze=False)[:, 0]
     for axes, row in zip(panels, rows, strict=True):
         if isinstance(columns, np.ndarray):
-            axes.plot(columns, result.values[row], color=_FAINT, linewidth=0.4, label="true flux")
-            axes.plot(columns, result.residuals[row], color=_MODEL, linewidth=0.4, label="error")
+            axes.plot(columns, result.values[row], color=FAINT, linewidth=0.4, label="true flux")
+            axes.plot(columns, result.residuals[row], color=MODEL, linewidth=0.4, label="error")
             axes.set(xmargin=0)
         else:
-            axes.bar(range(len(columns)), result.residuals[row], color=_MODEL, label="error")
+            axes.bar(range(len(columns)), result.residuals[row], color=MODEL, label="error")
         title = ", ".join(f"{name} {values[row]:.4g}" for name, values in result.labels.items())
         axes.set_title(title, fontsize="medium", loc="left", parse_math=False)
     if isinstance(columns, np.ndarray):

@@ -16,7 +16,7 @@ from starsweep.likelihood.term import View
 from starsweep.posterior import Posterior, weighted_quantiles
 from starsweep.quantities import describe
 
-_DATA, _MODEL, _FAINT = "#30343f", "#d1495b", "#9aa5b1"
+DATA, MODEL, FAINT = "#30343f", "#d1495b", "#9aa5b1"
 _SPECTRUM_ROWS = 3
 _CORNER = ("teff", "logg", "feh", "afe", "mass", "age", "distance", "av", "mass_ratio")
 _UNITS = {"solMass": r"$M_\odot$", "solRad": r"$R_\odot$", "solLum": r"$L_\odot$"}
@@ -51,7 +51,7 @@ def _figure(title: str, width: float, height: float) -> Figure:
 
 def _residual_axes(axes: Axes, residuals: Array) -> None:
     reach = max(3.5, 1.1 * float(np.quantile(np.abs(residuals), 0.999)))
-    axes.axhline(0, color=_MODEL, linewidth=0.7)
+    axes.axhline(0, color=MODEL, linewidth=0.7)
     axes.set(ylabel="residual (σ)", ylim=(-reach, reach))
 
 
@@ -65,12 +65,12 @@ def _spectrum(title: str, view: View) -> Figure:
         # Lines are not drawn across gaps, or back to the start of the next order.
         steps = np.diff(wavelength, prepend=wavelength[0])
         x = np.where((steps < 0) | (steps > 10 * np.median(steps)), np.nan, wavelength)
-        top.plot(x, flux, color=_DATA, linewidth=0.6, label="data")
-        top.plot(x, model, color=_MODEL, linewidth=0.7, label="best model")
+        top.plot(x, flux, color=DATA, linewidth=0.6, label="data")
+        top.plot(x, model, color=MODEL, linewidth=0.7, label="best model")
         top.set(ylabel="flux / continuum", xlim=(wavelength.min(), wavelength.max()))
         top.tick_params(labelbottom=False)
         bottom.sharex(top)
-        bottom.plot(x, (flux - model) / error, color=_DATA, linewidth=0.5)
+        bottom.plot(x, (flux - model) / error, color=DATA, linewidth=0.5)
         _residual_axes(bottom, (flux - model) / error)
     figure.legend(*rows[0].get_legend_handles_labels(), loc="upper right", ncols=2, frameon=False)
     rows[-1].set_xlabel("observed wavelength (Å)")
@@ -85,8 +85,8 @@ def _sed(title: str, view: View) -> Figure:
     microns = view["wavelength"] / 1e4
     flux, model = (view["zero_point"] * 10 ** (-0.4 * view[key]) for key in ("magnitude", "model"))
     spread = np.abs(flux * 10 ** (0.4 * np.outer([-1, 1], view["error"])) - flux)
-    top.errorbar(microns, flux, spread, fmt="o", color=_DATA, markersize=4, label="data")
-    top.plot(microns, model, "s", color=_MODEL, fillstyle="none", markersize=9, label="best model")
+    top.errorbar(microns, flux, spread, fmt="o", color=DATA, markersize=4, label="data")
+    top.plot(microns, model, "s", color=MODEL, fillstyle="none", markersize=9, label="best model")
     top.set(xscale="log", yscale="log", ylabel="flux density (Jy)")
     top.margins(0.06, 0.12)
     names = top.secondary_xaxis("top")
@@ -96,7 +96,7 @@ def _sed(title: str, view: View) -> Figure:
     names.minorticks_off()
     top.legend(frameon=False)
     residuals = (view["model"] - view["magnitude"]) / view["error"]
-    bottom.errorbar(microns, residuals, 1, fmt="o", color=_DATA, markersize=4)
+    bottom.errorbar(microns, residuals, 1, fmt="o", color=DATA, markersize=4)
     _residual_axes(bottom, residuals)
     bottom.set_xlabel("wavelength (µm)")
     bottom.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
@@ -110,12 +110,12 @@ def _xp(title: str, view: View) -> Figure:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     for side in (view["is_bp"] > 0, view["is_bp"] == 0):
         wavelength, flux, model = (view[key][side] for key in ("wavelength", "flux", "model"))
-        lines = top.plot(wavelength, flux, "o", color=_DATA, markersize=3)
-        lines += top.plot(wavelength, model, color=_MODEL, linewidth=1)
-        bottom.plot(wavelength, 100 * (flux / model - 1), "o-", color=_DATA, ms=3, linewidth=0.5)
+        lines = top.plot(wavelength, flux, "o", color=DATA, markersize=3)
+        lines += top.plot(wavelength, model, color=MODEL, linewidth=1)
+        bottom.plot(wavelength, 100 * (flux / model - 1), "o-", color=DATA, ms=3, linewidth=0.5)
     top.legend(lines, ["BP and RP", "best model"], frameon=False)
     top.set_ylabel("flux density (W/m²/nm)")
-    bottom.axhline(0, color=_MODEL, linewidth=0.7)
+    bottom.axhline(0, color=MODEL, linewidth=0.7)
     bottom.set(xlabel="wavelength (nm)", ylabel="residual (%)")
     return figure
 
@@ -125,8 +125,8 @@ def _kiel(posterior: Posterior) -> Figure:
     axes, even = figure.subplots(), posterior.resample(1000)
     if track := posterior.views.get("track"):
         label = f"best track: {track['mass_initial'][0]:.2f} $M_\\odot$"
-        axes.plot(track["teff"], track["logg"], color=_FAINT, linewidth=1, label=label, zorder=1)
-    for suffix, colour, label in (("", _MODEL, "posterior"), ("_secondary", _DATA, "secondary")):
+        axes.plot(track["teff"], track["logg"], color=FAINT, linewidth=1, label=label, zorder=1)
+    for suffix, colour, label in (("", MODEL, "posterior"), ("_secondary", DATA, "secondary")):
         if "teff" + suffix in even.samples:
             teff, logg = even["teff" + suffix], even["logg" + suffix]
             axes.scatter(teff, logg, 5, colour, alpha=0.3, linewidths=0, label=label)
@@ -148,7 +148,7 @@ def _corner(posterior: Posterior, names: list[str]) -> Figure:
         range=[tuple(each + 0.05 * np.ptp(each) * np.array([-1, 1])) for each in ends],
         labels=[_label(name) for name in names],
         fig=figure,
-        color=_DATA,
+        color=DATA,
         bins=24,
         smooth=1.0,
         levels=(0.683, 0.954),
