@@ -38,3 +38,9 @@ def find_folder(models: str | Path) -> Path:
             f"{models}: not a model set, as no folder or installed set has that name{advice}"
         )
     return folder
+
+
+def portable_path(folder: Path) -> Path:
+    """What `find_folder` takes on another machine: an installed set's name, or the whole path."""
+    names = {each.resolve(): Path(name) for name, each in installed_sets().items()}
+    return names.get(folder.resolve(), folder.resolve())

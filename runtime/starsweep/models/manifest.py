@@ -1,8 +1,9 @@
 """A model set's manifest.json: a card for each emulator and for the tracks."""
 
 import json
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -31,7 +32,7 @@ class StoredFile(Schema):
         path = folder / self.name
         require_file(path)
         if sha256(path) != self.sha256:
-            raise StarsweepError(f"{path}: damaged, as its SHA-256 is not the one in {FILE_NAME}")
+            raise StarsweepError(f"{path}: damaged, as its SHA-256 is not the one in the manifest")
         return path
 
 
@@ -101,10 +102,46 @@ class PhotometryCard(EmulatorCard):
     band_holdout: dict[str, Errors] = Field(default_factory=dict)
 
 
-class Manifest(Schema):
-    format_version: int = FORMAT_VERSION
+class BaseManifest(Schema):
+    """The JSON file that lists a folder of models, with the hash of each of its files."""
+
+    FILE: ClassVar[str]
+    KIND: ClassVar[str]  # of folder, for messages
+
+    format_version: int  # Its default is the newest that can be read.
     name: str
     made_by: str  # Starsweep's version
+
+    @property
+    @abstractmethod
+    def files(self) -> set[StoredFile]:
+        """Every file of the folder but the manifest."""
+
+    def verify(self, folder: Path) -> None:
+        for file in self.files:
+            file.verified_path(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (path := folder / cls.FILE).is_file():
+            raise StarsweepError(f"{folder}: not a {cls.KIND}, as it has no {cls.FILE}")
+        try:
+            content = json.loads(path.read_bytes())
+            version = int(content["format_version"])
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+            raise StarsweepError(f"{path}: not a {cls.KIND}'s manifest ({error})") from error
+        require_version(path, version, cls.model_fields["format_version"].default)
+        return cls.parse(content, path)
+
+    def save(self, folder: Path) -> None:
+        with atomic_path(folder / self.FILE) as temporary:
+            temporary.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+class Manifest(BaseManifest):
+    FILE, KIND = FILE_NAME, "model set"
+
+    format_version: int = FORMAT_VERSION
     spectra: dict[str, SpectrumCard]
     photometry: PhotometryCard
     tracks: Card
@@ -119,25 +156,7 @@ class Manifest(Schema):
 
     @property
     def files(self) -> set[StoredFile]:
-        """Every file of the set but the manifest."""
         files = self.model_files | ({self.calibration} if self.calibration else set())
         for card in (*self.spectra.values(), self.photometry):
             files.update(card.recipe_files, [card.baseline.file] if card.baseline else [])
         return files
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        path = folder / FILE_NAME
-        if not path.is_file():
-            raise StarsweepError(f"{folder}: not a model set, as it has no {FILE_NAME}")
-        try:
-            content = json.loads(path.read_bytes())
-            version = int(content["format_version"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise StarsweepError(f"{path}: not a model set's manifest ({error})") from error
-        require_version(path, version, FORMAT_VERSION)
-        return cls.parse(content, path)
-
-    def save(self, folder: Path) -> None:
-        with atomic_path(folder / FILE_NAME) as temporary:
-            temporary.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -14,6 +14,7 @@ from starsweep.arrays import Indices
 from starsweep.errors import StarsweepError
 from starsweep.files import require_folder, sha256
 from starsweep.fitting import versions
+from starsweep.models.installed import portable_path
 from starsweep.models.model_set import ModelSet, load_models
 from starsweep.progress import track
 from starsweep.readers import Catalogue, read_catalogue
@@ -204,7 +205,7 @@ def survey(
     rows, content = open_catalogue(
         catalogue, columns, xp, model_set.manifest.photometry.bands, how.out
     )
-    folder = None if models is None else model_set.folder.resolve()
+    folder = None if models is None else portable_path(model_set.folder)
     described, version = describe_models(model_set, rows.has_xp), versions()["starsweep"]
     plan = Plan(chosen, folder, described, version, seed, keep_samples, rows.has_xp)
     return carry_out(plan, replace(rows, options=chosen.spectrum), content, how)

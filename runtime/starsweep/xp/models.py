@@ -1,7 +1,6 @@
 """A folder of BP/RP models: its manifest, and each part, loaded when it is first used."""
 
 import copy
-import json
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,11 +10,10 @@ import numpy as np
 
 import starsweep_checkpoints
 from starsweep.arrays import Array
-from starsweep.errors import StarsweepError
-from starsweep.files import atomic_path, open_hdf5, require_version, sha256
+from starsweep.files import open_hdf5, sha256
 from starsweep.models.domain import Domain
 from starsweep.models.emulators import open_graph
-from starsweep.models.manifest import Credit, Errors, StoredFile
+from starsweep.models.manifest import BaseManifest, Credit, Errors, StoredFile
 from starsweep.schema import Schema
 from starsweep.xp.calibration import XpCalibration
 from starsweep.xp.hr_diagram import HrDiagram
@@ -46,7 +44,7 @@ class SvmCard(Schema):
     holdout: dict[str, float]  # mean absolute residuals
 
 
-class XpManifest(Schema):
+class XpManifest(BaseManifest):
     """`emulator` takes `labels` and gives `values` (batch, bands + 1).
 
     Those are ln of the e⁻/s in each band at G = 0, then the bolometric correction in G, extinction
@@ -54,9 +52,9 @@ class XpManifest(Schema):
     stars straight from the SEDs, to check the models by.
     """
 
+    FILE, KIND = FILE_NAME, "BP/RP model set"
+
     format_version: int = FORMAT_VERSION
-    name: str
-    made_by: str  # Starsweep's version
     labels: dict[str, str]  # name → unit, in the order of the graph's columns
     domain: Domain
     holdout: Errors
@@ -76,22 +74,6 @@ class XpManifest(Schema):
     def files(self) -> set[StoredFile]:
         own = {value for _, value in self if isinstance(value, StoredFile)}
         return own | {card.file for card in self.svms}
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        if not (path := folder / FILE_NAME).is_file():
-            raise StarsweepError(f"{folder}: not a set of BP/RP models, as it has no {FILE_NAME}")
-        try:
-            content = json.loads(path.read_bytes())
-            version = int(content["format_version"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise StarsweepError(f"{path}: not a manifest of BP/RP models ({error})") from error
-        require_version(path, version, FORMAT_VERSION)
-        return cls.parse(content, path)
-
-    def save(self, folder: Path) -> None:
-        with atomic_path(folder / FILE_NAME) as temporary:
-            temporary.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
 class XpModels:
@@ -151,8 +133,7 @@ class XpModels:
         return other
 
     def verify(self) -> None:
-        for file in self.manifest.files:
-            file.verified_path(self.folder)
+        self.manifest.verify(self.folder)
 
     @property
     def is_shipped(self) -> bool:
