@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from starsweep.api import *  # noqa: F403
+    from starsweep.priors.distributions import *  # noqa: F403
+    from starsweep.priors.dust import *  # noqa: F403
+    from starsweep.priors.galaxy import *  # noqa: F403
+    from starsweep.priors.stellar import *  # noqa: F403
 
 # Or ONNX Runtime keeps an identifier in the user's home, and reports its use to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -5,18 +5,7 @@ from starsweep.fitting import fit
 from starsweep.mocks.sample import mock
 from starsweep.models.model_set import ModelSet
 from starsweep.posterior import Posterior
-from starsweep.priors.distributions import (
-    Cauchy,
-    Fixed,
-    Function,
-    Gaussian,
-    LogUniform,
-    Tabulated,
-    Uniform,
-)
-from starsweep.priors.dust import DustMap, TypicalDust
-from starsweep.priors.galaxy import Galaxy
-from starsweep.priors.stellar import Kroupa, SlowRotation, TypicalAlpha
+from starsweep.priors.tables import shipped_kinds
 from starsweep.readers import read_catalogue, read_photometry, read_spectra, read_spectrum, read_xp
 from starsweep.settings import ModelError, Settings
 from starsweep.spectrum import Spectrum
@@ -28,29 +17,16 @@ from starsweep.xp.models import XpModels
 from starsweep.xp.spectrum import ContinuousXp, SampledXp, XpCoefficients
 
 __all__ = [
-    "Cauchy",
     "ContinuousXp",
-    "DustMap",
-    "Fixed",
-    "Function",
-    "Galaxy",
-    "Gaussian",
-    "Kroupa",
-    "LogUniform",
     "ModelError",
     "ModelSet",
     "Posterior",
     "SampledXp",
     "Settings",
-    "SlowRotation",
     "Spectrum",
     "Star",
     "StarsweepError",
     "SurveyResults",
-    "Tabulated",
-    "TypicalAlpha",
-    "TypicalDust",
-    "Uniform",
     "XpCoefficients",
     "XpModels",
     "fit",
@@ -64,3 +40,6 @@ __all__ = [
     "survey",
     "survey_xp",
 ]
+_PRIORS = {kind.__name__: kind for kind in shipped_kinds().values()}
+globals().update(_PRIORS)
+__all__.extend(sorted(_PRIORS))

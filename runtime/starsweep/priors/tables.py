@@ -1,43 +1,37 @@
 """Priors to and from the tables of a settings file."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import fields
+import pkgutil
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib import import_module
+from inspect import isabstract
 from numbers import Real
 from typing import Any
 
 from pydantic import ImportString, TypeAdapter
+from pydantic.alias_generators import to_snake
 
+import starsweep.priors
 from starsweep.errors import StarsweepError, suggestion
-from starsweep.priors.distributions import (
-    Cauchy,
-    Fixed,
-    Function,
-    Gaussian,
-    LogUniform,
-    Prior,
-    Tabulated,
-    Uniform,
-)
-from starsweep.priors.dust import DustMap, TypicalDust
-from starsweep.priors.galaxy import Galaxy
-from starsweep.priors.stellar import Kroupa, SlowRotation, TypicalAlpha
+from starsweep.priors.distributions import Fixed, Function, Prior
 
-KINDS: dict[str, Any] = {
-    "fixed": Fixed,
-    "uniform": Uniform,
-    "log_uniform": LogUniform,
-    "gaussian": Gaussian,
-    "cauchy": Cauchy,
-    "tabulated": Tabulated,
-    "function": Function,
-    "kroupa": Kroupa,
-    "slow_rotation": SlowRotation,
-    "galaxy": Galaxy,
-    "typical_alpha": TypicalAlpha,
-    "typical_dust": TypicalDust,
-    "dust_map": DustMap,
-}
+
+def _defined(base: Any = Prior) -> Iterator[Any]:
+    """The public dataclasses of priors so far, the older of two namesakes first."""
+    for kind in base.__subclasses__():
+        if is_dataclass(kind) and not (isabstract(kind) or kind.__name__.startswith("_")):
+            yield kind
+        yield from _defined(kind)
+
+
+@cache
+def shipped_kinds() -> dict[str, Any]:
+    """The priors of this package, by their `kind`: `log_uniform` for `LogUniform`."""
+    found = pkgutil.iter_modules(starsweep.priors.__path__, "starsweep.priors.")
+    modules = [import_module(module.name).__name__ for module in found]
+    return {to_snake(kind.__name__): kind for kind in _defined() if kind.__module__ in modules}
 
 
 def as_prior(given: Any) -> Prior:
@@ -53,31 +47,34 @@ def as_prior(given: Any) -> Prior:
     if not isinstance(given, Mapping) or "kind" not in given:
         raise StarsweepError('give a number, or a table like {kind = "uniform", low = 1, high = 2}')
     table = dict(given)
-    kind = str(table.pop("kind")).lower().replace("-", "_")
-    if kind not in KINDS:
-        raise StarsweepError(f"unknown kind of prior '{kind}'; {suggestion(kind, KINDS)}")
-    known = [field.name for field in fields(KINDS[kind])]
+    kinds = {to_snake(each.__name__): each for each in _defined()} | shipped_kinds()
+    name = str(table.pop("kind"))
+    kind = name.lower().replace("-", "_")
+    kind = kind if kind in kinds else to_snake(name)
+    if kind not in kinds:
+        raise StarsweepError(f"unknown kind of prior '{name}'; {suggestion(kind, kinds)}")
+    known = [field.name for field in fields(kinds[kind])]
     for key in table.keys() - known:
         raise StarsweepError(f"unknown key '{key}'; {suggestion(key, known)}")
     if "function" in table:
         table["function"] = TypeAdapter(ImportString).validate_python(table["function"])
-    prior: Prior = TypeAdapter(KINDS[kind]).validate_python(table)
+    prior: Prior = TypeAdapter(kinds[kind]).validate_python(table)
     return prior
 
 
 def as_table(prior: Prior) -> dict[str, Any]:
     """The inverse of `as_prior`, fit for JSON. A function is recorded by its name."""
-    kinds = [name for name, kind in KINDS.items() if type(prior) is kind]
-    if not kinds:
-        return {"kind": type(prior).__qualname__}
-    table: dict[str, Any] = {"kind": kinds[0]}
-    for field in fields(KINDS[kinds[0]]):
+    kind: Any = type(prior)
+    is_shipped = kind in shipped_kinds().values()
+    table: dict[str, Any] = {"kind": to_snake(kind.__name__) if is_shipped else kind.__qualname__}
+    for field in fields(kind) if is_dataclass(kind) else ():
         value = getattr(prior, field.name)
         if callable(value):
             named = value if hasattr(value, "__qualname__") else type(value)
             table[field.name] = f"{named.__module__}:{named.__qualname__}"
         elif isinstance(value, Real):
             table |= {field.name: float(value)} if math.isfinite(value) else {}
-        elif value is not None:
+        # A user's class may hold anything, whose text need not be the same from run to run.
+        elif value is not None and (is_shipped or isinstance(value, str)):
             table[field.name] = list(value) if isinstance(value, tuple) else str(value)
     return table

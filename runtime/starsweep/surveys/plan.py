@@ -20,7 +20,7 @@ from starsweep.models.manifest import FILE_NAME
 from starsweep.models.model_set import ModelSet, load_models
 from starsweep.posterior import Posterior
 from starsweep.priors.distributions import Function, Prior
-from starsweep.priors.tables import KINDS
+from starsweep.priors.tables import shipped_kinds
 from starsweep.quantities import QUANTITIES
 from starsweep.readers import Entry
 from starsweep.settings import Settings
@@ -102,7 +102,7 @@ def _image(posterior: Posterior) -> bytes:
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
-    models_folder: Path | None  # None for the shipped set, wherever a worker has it
+    models_folder: Path | None  # or an installed set's name, or None for the shipped set
     models: dict[str, Any]  # from `describe_models`
     version: str
     seed: int
@@ -116,7 +116,7 @@ class Plan:
         own_code = {
             name: hashlib.sha256(str(_behaviour(prior)).encode()).hexdigest()
             for name, prior in self.settings.priors.items()
-            if type(prior) is Function or type(prior) not in KINDS.values()
+            if type(prior) is Function or type(prior) not in shipped_kinds().values()
         }
         return {
             "settings": self.settings.model_dump(mode="json"),
@@ -137,7 +137,7 @@ class Plan:
         models = load_models(self.models_folder)
         self._require_same(describe_models(models, self.has_xp), models.folder)
         # A damaged file is the fault of the survey, and not of whichever star first needs it.
-        _ = models.spectra, models.photometry, models.tracks
+        _ = models.spectra, models.photometry, models.tracks, models.calibration
         if self.has_xp:
             xp_models_beside(models.folder).verify()
         return lambda entries: [self._outcome(models, entry) for entry in entries]
