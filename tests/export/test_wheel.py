@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 import starsweep as ss
+from starsweep.models.installed import portable_path
 from starsweep.models.model_set import SHIPPED, load_models
 from starsweep.xp import models as xp
 from starsweep_export.commands import package
@@ -84,6 +85,12 @@ def test_a_survey_finds_it_too(installed, run, tmp_path):
     code, _, progress = run("survey", "stars.csv", "--out", "fits.ecsv", *options)
     assert (code, "Fitted 1 of 1" in progress) == (0, True)
     assert "My Lines" in (tmp_path / "fits.ecsv").read_text(encoding="utf-8")
+
+
+def test_workers_are_told_its_name_and_not_its_path(installed, run):
+    assert str(portable_path(installed)) == "my-lines"
+    assert portable_path(SHIPPED) == SHIPPED.resolve()
+    assert "My Lines" in run("inspect", "my-lines")[1]
 
 
 def test_only_a_folder_that_holds_a_set_hides_an_installed_one(installed, tmp_path):

@@ -1,9 +1,14 @@
+import lzma
 import re
+import shutil
 
+import h5py
+import numpy as np
 import pytest
 
 from starsweep.files import create_hdf5, sha256
 from starsweep.models.manifest import Manifest
+from starsweep.models.model_set import SHIPPED
 
 
 @pytest.fixture
@@ -83,6 +88,24 @@ def test_a_model_set_is_described_and_its_hashes_checked(inspect, run, tmp_path)
     (tmp_path / "a").write_text("weigh")
     code, _, errors = run("inspect", tmp_path)
     assert (code, "damaged" in errors) == (1, True)
+
+
+def test_every_file_of_a_model_set_is_checked(run, tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "models")
+    (folder / Manifest.load(folder).calibration.name).write_text("cut short")
+    assert "damaged" in run("inspect", folder)[2]
+
+
+def test_networks_and_other_files_are_called_what_they_are(inspect, run, tmp_path):
+    np.savez(tmp_path / "payne.npz", w_array_0=np.eye(2))
+    with h5py.File(tmp_path / "smlp.h5", "w") as file:
+        file["model/features.0.weight"] = np.eye(2)
+    for name in ("payne.npz", "smlp.h5"):
+        assert "starsweep import" in inspect(tmp_path / name)
+    np.savez(tmp_path / "other.npz", wave=np.ones(2))
+    assert "NumPy arrays" in run("inspect", tmp_path / "other.npz")[2]
+    (tmp_path / "star.xz").write_bytes(lzma.compress(b"5100 1"))
+    assert "not by gzip" in run("inspect", tmp_path / "star.xz")[2]
 
 
 def test_every_real_file_is_understood(inspect, real_data):

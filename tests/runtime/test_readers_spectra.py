@@ -64,6 +64,36 @@ def test_world_coordinates_agree_with_wcslib(tmp_path, kind):
     assert spectrum.medium == "air"
 
 
+def test_an_image_has_its_own_axis_with_the_standard_defaults(tmp_path):
+    sky = fits.Header({"CRVAL1": 83.2, "CD1_1": 1e-4, "CRPIX1": 512})
+    own = fits.Header({"CRVAL1": 5100.25, "PC1_1": 0.25, "CRPIX1": 2})
+    path = write(tmp_path, fits.PrimaryHDU(header=sky), fits.ImageHDU(FLUX, own))
+    expected = WCS(own).wcs_pix2world(range(40), 0)[0]
+    assert read_spectrum(path, **STATED).wavelength == pytest.approx(expected)
+
+
+def test_images_of_one_name_are_chosen_by_number(tmp_path):
+    header = fits.Header({"CRVAL1": 5100, "CDELT1": 0.25})
+    parts = [("SCI", FLUX), ("VAR", ERROR**2), ("SCI", 2 * FLUX), ("VAR", FLUX)]
+    path = write(tmp_path, fits.PrimaryHDU(), *(fits.ImageHDU(x, header, n) for n, x in parts))
+    for places in ({}, {"flux": 1}):
+        with pytest.raises(StarsweepError, match="2 images are named"):
+            read_spectra(path, **places, **STATED)
+    assert_is_the_sample(read_spectrum(path, flux=1, error=2, **STATED))
+
+
+def test_hdf5_links_that_lead_back_are_not_followed(tmp_path):
+    with h5py.File(tmp_path / "star.h5", "w") as file:
+        file.update(wavelength=WAVE, flux=FLUX, err=ERROR, again=file["/"])
+    assert_is_the_sample(read_spectrum(tmp_path / "star.h5", **STATED))
+
+
+def test_a_text_cell_may_hold_a_long_spectrum(tmp_path):
+    wavelength = np.geomspace(5100, 5400, 10_000)
+    Table({"wave": [wavelength], "flux": [1 / wavelength]}).write(tmp_path / "star.ecsv")
+    assert read_spectrum(tmp_path / "star.ecsv", **STATED).flux == pytest.approx(1 / wavelength)
+
+
 def test_iraf_logarithmic_axis(tmp_path):
     header = fits.Header({"CRVAL1": 3.7, "CD1_1": 1e-4, "DC-FLAG": 1})
     spectrum = read_spectrum(write(tmp_path, fits.PrimaryHDU(FLUX, header)), **STATED)

@@ -1,6 +1,7 @@
 """What Starsweep understands of a file, as labelled lines."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import zipfile
+from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ import numpy as np
 
 from starsweep.bands import BANDS
 from starsweep.errors import StarsweepError
-from starsweep.models.manifest import FILE_NAME, Manifest
 from starsweep.quantities import QUANTITIES
 from starsweep.readers.catalogue import own_xp, read_catalogue
-from starsweep.readers.describe_xp import describe_xp, describe_xp_models
+from starsweep.readers.describe_models import Lines, describe_models
+from starsweep.readers.describe_xp import describe_xp
 from starsweep.readers.dialect import NUMBER
 from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
 from starsweep.readers.images import images
@@ -25,9 +26,6 @@ from starsweep.readers.table import Table, plain
 from starsweep.readers.tabular import holds_spectrum
 from starsweep.settings import Settings
 from starsweep.spectrum import NEEDS, Spectrum
-from starsweep.xp.models import FILE_NAME as XP_FILE_NAME
-
-Lines = Iterator[tuple[str, str]]
 
 _ROWS_CHECKED = 20
 _TOOLKIT = {"text": "starsweep.inspect"} | dict.fromkeys(
@@ -39,10 +37,8 @@ _STAND_INS = SpectrumOptions(medium="air", resolution=1000)
 
 def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -> Lines:
     """(label, text) for a user's data or settings, a model set or Starsweep's HDF5."""
-    if (path / XP_FILE_NAME).is_file() and not (path / FILE_NAME).exists():
-        return describe_xp_models(path)
-    if path.is_dir() or path.name == FILE_NAME:
-        return _model_set(path if path.is_dir() else path.parent)
+    if models := describe_models(path):
+        return models
     path = existing(path)
     if path.suffix.lower() == ".toml":
         changed = Settings.read(path).model_dump(mode="json", exclude_defaults=True)
@@ -50,8 +46,8 @@ def describe(path: Path, options: SpectrumOptions, columns: Mapping[str, str]) -
     if not columns and (described := _by_toolkit(path, options)):
         return iter(described)
     with naming(path):
-        if stamp := _stamp(path):
-            return iter(stamp)
+        if lines := _network(path) or _stamp(path):
+            return iter(lines)
         if options.specutils_format or (not columns and _has_images(path)):
             return _spectrum(path, options)
         tables = read_tables(path, [*options.named_columns(), *columns])
@@ -91,6 +87,26 @@ def _is_photometry(table: Table) -> bool:
 
 def _is_spectrum(table: Table, options: SpectrumOptions) -> bool:
     return not table.has_header or holds_spectrum(table, options) or bool(options.named_columns())
+
+
+def _network(path: Path) -> list[tuple[str, str]]:
+    """Another program's, told by the names of its weights. Empty for any other file."""
+    names: list[str] = []
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+    elif file_format(path) == "HDF5" and path.suffix != ".gz":
+        import h5py
+
+        with h5py.File(path) as file:
+            file.visit(names.append)
+    if not any(name == "w_array_0" or name.endswith(".weight") for name in names):
+        return []
+    return [
+        ("kind", "neural network, as MINESweeper, ThePayne and The Payne save them"),
+        ("holds", _listed(names)),
+        ("a fit needs", "a model set, which starsweep import makes from it"),
+    ]
 
 
 def _stamp(path: Path) -> list[tuple[str, str]]:
@@ -212,27 +228,3 @@ def _catalogue(path: Path, options: SpectrumOptions, columns: Mapping[str, str])
     yield "checked", f"the first {len(checked)} rows, of which {len(faults)} cannot be fitted"
     for need in faults[:5] or ["nothing more"]:
         yield "a fit needs", need
-
-
-def _model_set(folder: Path) -> Lines:
-    manifest = Manifest.load(folder)
-    for card in (*manifest.spectra.values(), manifest.photometry, manifest.tracks):
-        card.file.verified_path(folder)
-    for spectrum in manifest.spectra.values():
-        spectrum.coefficient_file.verified_path(folder)
-    yield "kind", f"model set '{manifest.name}', made by Starsweep {manifest.made_by}"
-    yield "format version", str(manifest.format_version)
-    for name, spectrum in manifest.spectra.items():
-        window = f"{_span(spectrum.window, 'g')} Å in {spectrum.medium}"
-        yield f"spectrum {name}", f"{window}, R = {spectrum.resolution:.0f}"
-        yield from _emulator(spectrum)
-    yield "photometry", _listed(manifest.photometry.bands)
-    yield from _emulator(manifest.photometry)
-    yield "tracks", manifest.tracks.file.name
-    yield "files", "all match their hashes"
-
-
-def _emulator(card: Any) -> Lines:
-    yield "  labels", _listed(f"{n} {_span(ends, 'g')}" for n, ends in card.domain.ranges.items())
-    errors = card.holdout
-    yield "  holdout error", f"median {errors.median:.2g}, 99th percentile {errors.p99:.2g}"

@@ -1,12 +1,10 @@
-"""What Starsweep understands of BP/RP spectra and models, as labelled lines."""
+"""What Starsweep understands of BP/RP spectra, as labelled lines."""
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from starsweep.errors import StarsweepError
 from starsweep.readers.xp import XpTable
-from starsweep.xp.models import XpModels
 from starsweep.xp.spectrum import SampledXp, XpSpectrum
 
 _STARS_CHECKED = 100
@@ -35,16 +33,3 @@ def describe_xp(found: XpTable) -> Iterator[tuple[str, str]]:
     yield "kind", f"Gaia BP/RP spectra of {count} star{'s' * (count > 1)}"
     for form, stars in forms.most_common():
         yield f"{stars} of the first {forms.total()}", form
-
-
-def describe_xp_models(folder: Path) -> Iterator[tuple[str, str]]:
-    models = XpModels(folder)
-    models.verify()
-    manifest = models.manifest
-    ranges = (f"{name} {low:g} to {high:g}" for name, (low, high) in manifest.domain.ranges.items())
-    yield "kind", f"BP/RP models '{manifest.name}', made by Starsweep {manifest.made_by}"
-    yield "labels", ", ".join(ranges)
-    yield "holdout error", ", ".join(f"{name} {value:.2g}" for name, value in manifest.holdout)
-    yield "calibration", "measured on real stars" if manifest.calibration else "a guess"
-    yield "SVMs", str(len(manifest.svms))
-    yield "files", "all match their hashes"

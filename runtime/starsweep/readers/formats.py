@@ -2,29 +2,34 @@
 
 import gzip
 import io
+import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
-from starsweep.errors import StarsweepError, needs_extra
+from starsweep.errors import StarsweepError
 from starsweep.files import require_file
-from starsweep.readers.fits_sizes import require_possible_sizes
-from starsweep.readers.table import Table, capitals, from_astropy, plain, with_masks, yaml_header
+from starsweep.readers.binary import FORMATS, fits_hdus, require_size
+from starsweep.readers.table import Table
 from starsweep.readers.text import read_text
 
-MOST_BYTES = 4 * 2**30  # of text, and of anything once it is unzipped
 # What astropy, h5py, NumPy and the unpackers raise on a damaged file.
 _DAMAGE = (
     *(OSError, EOFError, zlib.error, zipfile.BadZipFile, ValueError, TypeError, LookupError),
     *(AttributeError, AssertionError, RuntimeError, ArithmeticError),
 )
 _LONGEST_CAUSE = 300  # characters, as a library may quote the file
+# By a regular expression for their first bytes.
+_UNREAD = {
+    rb"(?s)\x93NUMPY|PK\x03\x04.{26}[ -~]+\.npy": "NumPy arrays; save them as a table",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or zip archive; save it as CSV, or unpack it",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x9d": "compressed, but not by gzip; unpack it",
+    rb"[\xef\xbb\xbf \r\n]*<": "a web page or other markup, not data; did a download fail?",
+}
 
 
 @contextmanager
@@ -38,7 +43,7 @@ def naming(source: object) -> Iterator[None]:
         raise StarsweepError(f"{source}: {error}") from error
     except UnicodeDecodeError as error:
         raise StarsweepError(
-            f"{source}: not FITS, HDF5, VOTable, Parquet or UTF-8 text; save text as UTF-8"
+            f"{source}: not {', '.join(FORMATS)} or UTF-8 text; save text as UTF-8"
         ) from error
     except _DAMAGE as error:
         cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
@@ -57,15 +62,9 @@ def _open(path: Path) -> IO[bytes]:
     with gzip.open(path) as file:
         while block := file.read(2**24):
             content.write(block)
-            _require_size(content.tell())
+            require_size(content.tell())
     content.seek(0)
     return content
-
-
-def _require_size(size: int) -> None:
-    if size > MOST_BYTES:
-        limit = MOST_BYTES // 2**30
-        raise StarsweepError(f"over the limit of {limit} GiB; split it, or use uncompressed FITS")
 
 
 def existing(path: str | Path) -> Path:
@@ -77,181 +76,28 @@ def existing(path: str | Path) -> Path:
 def file_format(path: Path) -> str:
     with gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
         start = file.read(4096)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise StarsweepError("a workbook or zip archive; save the table as CSV, or unpack it")
-    if start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
-        if b"<VOTABLE" not in start:
-            raise StarsweepError("a web page or other markup, not data; did a download fail?")
-        return "VOTable"
-    marks = {b"SIMPLE  =": "FITS", b"\x89HDF": "HDF5", b"PAR1": "Parquet"}
-    found = next((name for mark, name in marks.items() if start.startswith(mark)), "text")
-    is_header_as_text = found == "FITS" and b"\n" in start[:82]
-    return "text" if is_header_as_text else found
+    for name, form in FORMATS.items():
+        if re.match(form.start, start):
+            return name
+    for mark, cause in _UNREAD.items():
+        if re.match(mark, start):
+            raise StarsweepError(cause)
+    return "text"
 
 
 @contextmanager
 def open_fits(path: Path) -> Iterator[Any]:
-    from astropy.io import fits
-
-    with _open(path) as file:
-        require_possible_sizes(file)
-        size = file.seek(0, io.SEEK_END)
-        file.seek(0)
-        try:
-            with fits.open(file, lazy_load_hdus=False) as hdus:
-                end = hdus[-1].fileinfo()
-                if size <= end["datLoc"] + end["datSpan"] - 2880:
-                    raise StarsweepError("the file is cut short")
-                if size >= end["datLoc"] + end["datSpan"] + 80 and _starts_header(file, end):
-                    raise StarsweepError("the file is cut short, inside a header")
-                yield hdus
-        except fits.VerifyError as error:
-            raise StarsweepError(f"a damaged FITS header ({str(error).strip()})") from error
-
-
-def _starts_header(file: IO[bytes], last: dict[str, int]) -> bool:
-    file.seek(last["datLoc"] + last["datSpan"])
-    return file.read(8) == b"XTENSION"
-
-
-class Keywords(Mapping[str, Any]):
-    """The keywords of FITS headers, parsed on demand, as some have thousands.
-
-    The first header that has a keyword gives it. A damaged card counts as absent.
-    """
-
-    def __init__(self, *headers: Any) -> None:
-        self._headers = headers
-
-    def __getitem__(self, keyword: str) -> Any:
-        from astropy.io.fits import VerifyError
-
-        for header in self._headers:
-            with suppress(KeyError, VerifyError):
-                return header[keyword]
-        raise KeyError(keyword)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys(keyword for header in self._headers for keyword in header))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-
-def _fits_column(data: Any, column: Any) -> Any:
-    if column.format.format == "A":
-        return np.asarray(data)[column.name]  # as bytes, which stay on the disk until they are used
-    values = np.asarray(data[column.name])
-    return np.ma.masked_equal(values, column.null) if isinstance(column.null, int) else values
-
-
-def fits_tables(hdus: Any) -> list[Table]:
-    tables = []
-    for index, hdu in enumerate(hdus):
-        if hdu.is_image or not hasattr(hdu, "columns") or hdu.data is None:
-            continue
-        columns = {column.name: _fits_column(hdu.data, column) for column in hdu.columns}
-        units = {column.name: column.unit or "" for column in hdu.columns}
-        meta = Keywords(hdu.header, hdus[0].header)
-        tables.append(Table(with_masks(columns), units, meta, hdu.name or f"extension {index}"))
-    return tables
-
-
-def _fits(path: Path) -> list[Table]:
-    with open_fits(path) as hdus:
-        return fits_tables(hdus)
-
-
-def _votable(path: Path) -> list[Table]:
-    from astropy.io import votable
-
-    with _open(path) as file:
-        content = file.read(MOST_BYTES + 1)
-    _require_size(len(content))
-    # astropy would fetch the address, and a file of data should not reach the network.
-    if b"STREAM" in content and any(
-        b"href" in s.partition(b">")[0] for s in content.split(b"STREAM")
-    ):
-        raise StarsweepError("its data are in another file; save it as a self-contained VOTable")
-    tables = []
-    for element in votable.parse(io.BytesIO(content), verify="ignore").iter_tables():
-        table = from_astropy(element.to_table(use_names_over_ids=True))
-        meta = capitals({parameter.name: parameter.value for parameter in element.params})
-        meta |= {f"TUCD{count}": field.ucd or "" for count, field in enumerate(element.fields, 1)}
-        tables.append(Table(table.columns, table.units, meta, element.name or ""))
-    return tables
-
-
-def _hdf5_group(group: Any, inherited: dict[str, Any]) -> Iterator[Table]:
-    """Each compound dataset is a table, and so are a group's plain datasets together."""
-    import h5py
-
-    meta = inherited | capitals({name: plain(value) for name, value in group.attrs.items()})
-    own = [name for name in group if isinstance(group.get(name, getlink=True), h5py.HardLink)]
-    datasets = {name: group[name] for name in own if isinstance(group[name], h5py.Dataset)}
-    _require_size(sum(dataset.nbytes for dataset in datasets.values()))
-    meta |= capitals({name: plain(item[()]) for name, item in datasets.items() if not item.shape})
-    columns, units = {}, {}
-    for name, dataset in datasets.items():
-        if dataset.dtype.names:
-            described = datasets.get(f"{name}.__table_column_meta__")
-            header = ({}, {}) if described is None else yaml_header(described.asstr("utf-8")[:])
-            stated = meta | capitals({k: plain(v) for k, v in dataset.attrs.items()}) | header[1]
-            rows = dataset[:]
-            fields = with_masks({field: rows[field] for field in rows.dtype.names})
-            yield Table(fields, header[0], stated, name)
-        elif dataset.shape and not name.endswith("__table_column_meta__"):
-            columns[name] = dataset[:]
-            units[name] = str(plain(dataset.attrs.get("unit", dataset.attrs.get("units"))))
-    if columns:
-        yield Table(columns, units, meta, group.name.strip("/"))
-    for name in own:
-        if isinstance(group[name], h5py.Group) and group.name.count("/") < 8:
-            yield from _hdf5_group(group[name], meta)
-
-
-def _hdf5(path: Path) -> list[Table]:
-    import h5py
-
-    with _open(path) as source, h5py.File(source) as file:
-        return list(_hdf5_group(file, {}))
-
-
-def _parquet(path: Path) -> list[Table]:
-    with needs_extra("parquet"):
-        import pyarrow
-        from pyarrow import parquet
-
-    try:
-        with _open(path) as file:
-            content = parquet.ParquetFile(file).read(use_threads=False)
-        content.validate(full=True)
-    except pyarrow.ArrowException as error:
-        raise OSError(error) from error
-    columns = {}
-    for name, column in zip(content.column_names, content.columns, strict=True):
-        if pyarrow.types.is_integer(column.type) and column.null_count:
-            column = column.cast(pyarrow.string())  # as floats, long IDs would lose digits
-        columns[name] = column.to_numpy(zero_copy_only=False)
-    described = (content.schema.metadata or {}).get(b"table_meta_yaml")
-    header = yaml_header(described.decode().splitlines()) if described else ({}, {})
-    return [Table(with_masks(columns), header[0], header[1])]
-
-
-_BINARY: dict[str, Callable[[Path], list[Table]]] = {
-    "FITS": _fits,
-    "VOTable": _votable,
-    "HDF5": _hdf5,
-    "Parquet": _parquet,
-}
+    with _open(path) as file, fits_hdus(file) as hdus:
+        yield hdus
 
 
 def read_tables(path: Path, expected: Iterable[str] = ()) -> list[Table]:
     """The tables in a file: at least one, with rows. `expected` are names that the user gave."""
-    if reader := _BINARY.get(file_format(path)):
-        tables = reader(path)
+    if form := FORMATS.get(file_format(path)):
+        with _open(path) as content:
+            tables = form.read(content)
     else:
-        _require_size(path.stat().st_size)
+        require_size(path.stat().st_size)
         with io.TextIOWrapper(_open(path), encoding="utf-8-sig") as file:
             tables = [read_text(file, expected)]
     if not (tables := [table for table in tables if len(table)]):

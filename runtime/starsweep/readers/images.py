@@ -9,7 +9,7 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
 from starsweep.readers import names
-from starsweep.readers.formats import Keywords
+from starsweep.readers.binary import Keywords
 from starsweep.readers.iraf import bands, iraf_unit, multispec_wavelengths
 from starsweep.readers.options import Place, SpectrumOptions
 from starsweep.readers.order import Order
@@ -27,15 +27,20 @@ def images(hdus: Any) -> list[Any]:
 
 def _choose(hdus: Any, place: Place, keys: Iterable[str]) -> Any:
     """The image that the user named, else the one with a usual name, else None."""
-    by_name = {hdu.name: hdu for hdu in images(hdus)}
     if place is None:
-        return by_name.get(names.find(by_name, keys))
+        place = names.find(dict.fromkeys(hdu.name for hdu in images(hdus)), keys)
     if str(place).lower() == "none":
         return None
-    for hdu in images(hdus):
-        if str(place).upper() in {hdu.name.upper(), str(hdus.index(hdu))}:
-            return hdu
-    raise StarsweepError(f"no image '{place}' among the extensions {_listed(hdus)}")
+    wanted = str(place).upper()
+    found = [hdu for hdu in images(hdus) if wanted in {hdu.name.upper(), str(hdus.index(hdu))}]
+    if not found:
+        raise StarsweepError(f"no image '{place}' among the extensions {_listed(hdus)}")
+    if found[1:]:
+        raise StarsweepError(
+            f"{len(found)} images are named {place}, among {_listed(hdus)}: "
+            "set flux, and any wavelength, error and mask, to their numbers"
+        )
+    return found[0]
 
 
 def _listed(hdus: Any) -> str:
@@ -44,7 +49,8 @@ def _listed(hdus: Any) -> str:
 
 def wcs_axis(meta: Mapping[str, Any], pixels: int) -> dict[str, Any] | None:
     """The wavelength, unit and medium of a linear or logarithmic first axis, if there is one."""
-    step = meta.get("CD1_1") or float(meta.get("CDELT1", 0)) * float(meta.get("PC1_1", 1))
+    scale = meta.get("CDELT1", 1 if "PC1_1" in meta else 0)
+    step = meta.get("CD1_1") or float(scale) * float(meta.get("PC1_1", 1))
     kind = str(meta.get("CTYPE1", "")).upper()
     if "CRVAL1" not in meta or not step or kind.startswith(("PIXEL", "RA--", "GLON")):
         return None
@@ -74,7 +80,9 @@ def _axis(
         return {"wavelength": image(hdu)} | axis_description(hdu.name, unit)
     if str(meta.get("CTYPE1")).startswith("MULTISPE"):
         return {"wavelength": multispec_wavelengths(meta, flux.shape[-1]), "unit": iraf_unit(meta)}
-    if axis := wcs_axis(meta, flux.shape[-1]):
+    # An image's own axis must not be completed from the primary header's.
+    own = Keywords(flux.header)
+    if axis := wcs_axis(own, flux.shape[-1]) or wcs_axis(meta, flux.shape[-1]):
         return axis
     raise StarsweepError(
         f"no wavelengths in the header of the extensions {_listed(hdus)}: set wavelength, flux "

@@ -11,7 +11,7 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
-from starsweep.readers.formats import Keywords, fits_tables
+from starsweep.readers.binary import Keywords, fits_tables
 from starsweep.readers.images import image, image_orders, images, wcs_axis
 from starsweep.readers.options import SpectrumOptions
 from starsweep.readers.order import Order

@@ -9,14 +9,8 @@ from typing import Any
 import numpy as np
 
 from starsweep.errors import StarsweepError, suggestion
-from starsweep.readers.formats import (
-    existing,
-    file_format,
-    fits_tables,
-    naming,
-    open_fits,
-    read_tables,
-)
+from starsweep.readers.binary import fits_tables
+from starsweep.readers.formats import existing, file_format, naming, open_fits, read_tables
 from starsweep.readers.images import image_orders, images
 from starsweep.readers.instruments import LAYOUTS, rows_of_target
 from starsweep.readers.options import ErrorKind, SpectrumOptions

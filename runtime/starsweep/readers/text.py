@@ -35,6 +35,8 @@ from starsweep.readers.table import Table, yaml_header
 _JOIN = "\x1f"  # the unit separator, which counts as white space
 _SAMPLE_LINES = 3000  # the header must be among these
 _COMMA_NUMBER = re.compile(rf"(?i)(?<![^{_JOIN}])([-+−]?\d+),(\d+(?:e[-+]?\d+)?)(?![^{_JOIN}])")
+# The default, 128 KiB, is too little for a cell that holds a whole spectrum.
+csv.field_size_limit(max(csv.field_size_limit(), 2**26))
 
 Row = tuple[int, list[str]]  # line number, cells
 
