@@ -156,6 +156,7 @@ def main(count: int, mixed: int, keep: Path | None, models: ss.XpModels) -> None
             dict(np.load(path)) if path and path.exists() else simulate(workshop, models, each, key)
         )
         if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
             np.savez(path, **sets[key])
         if key:
             by_type(sets[key], key)

@@ -136,6 +136,16 @@ def test_priors_and_measurements_take_effect(stars, dwarf, truth):
     assert "age" in ss.fit_xp(star, priors={"age": ss.Uniform(1, 2)})["notes"][0]
 
 
+def test_priors_are_never_overruled_in_silence(stars, dwarf, truth):
+    near, far = stars[dwarf], stars[int(np.argmax(truth["distance"]))]
+    priors = {"distance": ss.Uniform(3 * truth["distance"][dwarf], 1e6)}
+    table = ss.fit_xp([near, far], priors=priors, **MOCK)
+    assert table["status"].tolist() == ["no star of the models and priors fits it", "ok"]
+    row = ss.fit_xp(near, method="ilium", priors=priors | {"teff": 14_000, "logg": 0}, **MOCK)[0]
+    assert row["notes"] == "no use for the prior of distance in this fit"
+    assert "grid_edge:logg" in row["flags"]
+
+
 def test_priors_may_follow_each_stars_position(stars, dwarf):
     placed = [changed(stars[dwarf], coordinates=place) for place in ((10, 20), (200, -40), None)]
     table = ss.fit_xp(placed, priors={"distance": ss.Galaxy(), "feh": ss.Galaxy()}, **MOCK)

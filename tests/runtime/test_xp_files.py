@@ -109,6 +109,7 @@ def test_several_sampled_stars_may_follow_each_other_in_one_table(tmp_path):
         ("source_id,bp_coefficients,rp_coefficients\n1,,\n", "neither BP nor RP"),
         ('source_id,flux\n1,"(1, 2, 3)"\n', "have no wavelengths"),
         ("wavelength,flux\n400,0\n402,0\n", "no usable flux"),
+        ("wavelength,flux\n400,1e-15\n400,1e-15\n", "fewer than two different wavelengths"),
         ("<html>503</html>", "web page"),
     ],
 )

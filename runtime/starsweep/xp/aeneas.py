@@ -122,10 +122,13 @@ class Aeneas:
             total -= 0.5 * np.square((values[name] - given[:, :1]) / given[:, 1:])
         is_possible = space.contains(points) & (scale > 0) & np.isfinite(total)
         derived = np.stack([values[name] for name in SAMPLED], axis=-1, dtype=np.float32)
+        derived[~is_possible] = np.nan
         return np.where(is_possible, total, -np.inf), derived
 
     def samples(self, seeds: Sequence[int], rounds: int) -> Array:
-        """Of `SAMPLED`, shape (n, rounds, chains, quantities)."""
+        """Of `SAMPLED`, shape (n, rounds, chains, quantities). NaN for a star ruled out."""
         # Trials far outside the models overflow, and are then ruled out.
         with np.errstate(all="ignore"):
-            return sample(self._target, self._modes(), seeds, rounds)
+            found = sample(self._target, self._modes(), seeds, rounds)
+        found[np.isnan(found[..., 0]).any(axis=(1, 2))] = np.nan
+        return found

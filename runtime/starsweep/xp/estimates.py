@@ -77,6 +77,8 @@ def from_ilium(fit: Fit, space: Space) -> Estimates:
     medians = {name: each[:, 1] for name, each in found.quantiles.items()}
     for name, kind, end in _limits(space, medians):
         found.flag_edge(name, kind, np.isclose(medians[name], end, rtol=1e-4, atol=1e-3))
+    # A prior may hold log g where the models have no such star.
+    found.flag_edge("logg", "grid_edge", ~space.contains(points)[:, 0])
     return found
 
 

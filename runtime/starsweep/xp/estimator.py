@@ -160,17 +160,21 @@ class Estimator:
         if abs(gap) > SAME_MAGNITUDE and ready.bands.valid.all():
             flags.append("poor_fit:photometry")
         taken = self._usable | {"parallax", "distance"}
+        unused = {
+            "measurement": [name for name in star.measurements if name not in taken],
+            "prior": self._unused_priors,
+        }
         notes = [
-            f"no use for the {kind} of {', '.join(unused)} in this fit"
-            for kind, names in (("measurement", star.measurements), ("prior", self._own_priors))
-            if (unused := [name for name in names if name not in taken])
+            f"no use for the {kind} of {', '.join(names)} in this fit"
+            for kind, names in unused.items()
+            if names
         ]
         return {"flags": " ".join(flags), "method": method, "notes": "; ".join(notes)}
 
     @cached_property
-    def _own_priors(self) -> list[str]:
-        """The user's, but for those that limit or fix a label."""
-        return [n for n in self.settings.priors if self.method == "svm" or n not in COORDINATES]
+    def _unused_priors(self) -> list[str]:
+        used = {"svm": (), "ilium": COORDINATES}.get(self.method, (*COORDINATES, *DERIVED))
+        return [name for name in self.settings.priors if name not in used]
 
     def _batch_rows(self, batch: Sequence[_Ready]) -> Iterator[Row | str]:
         found = self._estimates(batch)

@@ -1,7 +1,9 @@
 """The noise of Gaia's mean spectra and parallaxes."""
 
+from typing import Any
+
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, field_validator
 
 from starsweep.arrays import Array
 from starsweep.schema import Schema
@@ -36,6 +38,14 @@ class Noise(Schema):
         (19, 0.135),
         (20, 0.26),
     )
+
+    @field_validator("pixels", "parallax")
+    @classmethod
+    def _in_order(cls, rows: tuple[Any, ...]) -> tuple[Any, ...]:
+        """As interpolation needs them."""
+        if not rows:
+            raise ValueError("give at least one row")
+        return tuple(sorted(rows))
 
     def _single(self, counts: Array, wavelength: Array) -> Array:
         nodes, *terms = np.transpose(self.pixels)

@@ -108,7 +108,8 @@ class SampledXp:
         if not is_sound.any():
             raise StarsweepError("the spectrum has no usable flux")
         wavelength, order = np.unique(wavelength, return_index=True)
-        known = np.isfinite(wavelength)
+        if np.count_nonzero(known := np.isfinite(wavelength)) < 2:
+            raise StarsweepError("the spectrum has fewer than two different wavelengths")
         vars(self).update(
             wavelength=wavelength[known],
             flux=np.where(is_sound, flux, np.nan)[order[known]],
