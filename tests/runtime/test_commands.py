@@ -81,12 +81,17 @@ def test_bad_input_gets_one_line(run, tmp_path, monkeypatch, arguments, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_fit_loads_none_of_the_toolkit():
-    script = (
-        "import sys, starsweep as ss; ss.fit(ss.Star(parallax=(2, 0.1)), ess=100);"
-        "print(*sys.modules)"
-    )
+def test_a_fit_loads_none_of_the_toolkit(tmp_path):
+    script = f"""
+import contextlib, sys, starsweep as ss, starsweep.cli
+with contextlib.suppress(SystemExit):
+    starsweep.cli.main(["fit", "--parallax", "2", "0.1", "--no-plots", "--out", {str(tmp_path)!r}])
+assert not {{"starsweep.surveys", "astropy"}}.intersection(sys.modules)
+ss.fit
+print(*sys.modules)
+"""
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert (tmp_path / "summary.csv").exists()
     assert not {"torch", "starsweep_grids", "matplotlib", "dask"}.intersection(loaded)
 
 

@@ -4,6 +4,8 @@ Every subcommand is a function named in the `starsweep.commands` entry points, s
 imports the toolkit. Their modules import heavy libraries only when a command runs.
 """
 
+import atexit
+import gc
 import os
 import sys
 import tempfile
@@ -60,7 +62,9 @@ def _passing_font_cache() -> Iterator[None]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # Or Python searches every library for garbage as it exits.
     try:
         with _passing_font_cache():
             build_app(*arguments[:1])(arguments, prog_name="starsweep")

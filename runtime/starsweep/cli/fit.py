@@ -52,8 +52,8 @@ def fit(
     settings = options.read_settings(
         config, resolution=resolution, medium=medium, preset=preset, sampler=sampler
     )
-    from starsweep import fitting
     from starsweep.cli.report import report
+    from starsweep.fitting import fit as fit_star
     from starsweep.readers import read_photometry, read_spectra, read_xp
     from starsweep.star import Star
 
@@ -69,7 +69,7 @@ def fit(
         coordinates=position,
         xp=read_xp(xp, name) if xp else None,
     )
-    report(fitting.fit(star, settings=settings, models=models, seed=seed), out, plots=plots)
+    report(fit_star(star, settings=settings, models=models, seed=seed), out, plots=plots)
 
 
 def _measurement(given: str) -> tuple[str, tuple[float, float]]:

@@ -5,6 +5,7 @@ ready (or with the reason why it cannot be), and with the outcome.
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import sys
@@ -37,7 +38,11 @@ def _listen(jobs: "SimpleQueue[Job]", descriptor: int) -> None:
 
 @lru_cache(maxsize=1)
 def _prepared(plan: bytes) -> Callable[[Any], Any]:
-    function: Callable[[Any], Any] = pickle.loads(plan).prepare()
+    gc.disable()  # Imports make many objects, and little garbage.
+    try:
+        function: Callable[[Any], Any] = pickle.loads(plan).prepare()
+    finally:
+        gc.enable()
     return function
 
 
