@@ -252,6 +252,7 @@ def read_results(path: str | Path) -> "Table":
 
     An empty number is masked, and empty text is "".
     """
+    from astropy.io.fits import VerifyError
     from astropy.table import Table
 
     kind = results_format(path := Path(path))
@@ -264,7 +265,7 @@ def read_results(path: str | Path) -> "Table":
         found = int(table.meta["format_version"])
     except StarsweepError:
         raise
-    except (KeyError, ValueError, OSError) as error:
+    except (LookupError, ValueError, TypeError, AttributeError, OSError, VerifyError) as error:
         raise StarsweepError(f"{path}: not a table of Starsweep's results ({error})") from error
     require_version(path, found, FORMAT_VERSION)
     for name in table.colnames:

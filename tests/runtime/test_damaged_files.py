@@ -10,9 +10,10 @@ from astropy.io import fits
 from astropy.table import Table
 
 import starsweep as ss
+from starsweep.results import read_results, write_results
 from starsweep_export.importers.spectral_files import Given, read_spectral_network
 
-pytestmark = pytest.mark.filterwarnings("ignore::astropy.units.UnitsWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
 
 TABLE = Table({"wave": 5200 + np.arange(30.0), "flux": np.linspace(0.5, 1, 30), "id": ["abc"] * 30})
 NETWORK = {"x_min": [4000, 1, -2.0], "x_max": [6000, 5, 0.0], "resolution": [1e5]}
@@ -24,6 +25,8 @@ NETWORK |= {f"b_array_{n}": np.ones(3) for n in range(3)}
 def read(path):
     if path.stem == "network":
         return read_spectral_network(path, Given(labels=("teff", "logg", "feh")))
+    if path.stem == "results":
+        return read_results(path)
     return ss.read_spectrum(path, resolution=30_000, medium="air")
 
 
@@ -33,6 +36,8 @@ def write(path):
     elif path.name == "network.h5":
         with h5py.File(path, "w") as file:
             file.update(NETWORK)
+    elif path.stem == "results":
+        write_results([{"name": "a", "teff": 5e3}], path, {"seed": 0})
     elif path.suffix == ".gz":
         path.write_bytes(gzip.compress(write(path.with_suffix("")), mtime=0))
     else:
@@ -48,6 +53,7 @@ def write(path):
         *(f"star.{x}" for x in ("fits", "h5", "parquet", "vot", "ecsv", "csv.gz")),
         "network.npz",
         "network.h5",
+        "results.fits",
     ],
 )
 def test_cut_and_mutated_files(tmp_path, name):
@@ -80,4 +86,11 @@ def test_impossible_fits_keywords(tmp_path, keyword, value, cause):
     at = sound.rindex(f"{keyword:8}=".encode())
     path.write_bytes(sound[:at] + fits.Card(keyword, value).image.encode() + sound[at + 80 :])
     with pytest.raises(ss.StarsweepError, match=cause):
+        read(path)
+
+
+def test_a_votable_field_with_no_name(tmp_path):
+    sound = write(path := tmp_path / "star.vot")
+    path.write_bytes(sound.replace(b'ID="id"', b"").replace(b'name="id"', b""))
+    with pytest.raises(ss.StarsweepError, match="is it damaged"):
         read(path)

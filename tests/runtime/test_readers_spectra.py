@@ -137,6 +137,11 @@ def test_multispec_dispersion_functions(tmp_path, order, expected):
     assert read_spectra(path, **STATED)[1].wavelength == pytest.approx(expected, abs=1e-8)
 
 
+def test_a_multispec_function_that_overstates_its_size(tmp_path):
+    with pytest.raises(StarsweepError, match="999999999 terms"):
+        read_spectra(multispec(tmp_path, f"{NONLINEAR} 3 999999999 1 40 5000"), **STATED)
+
+
 def test_several_orders_need_read_spectra_or_a_choice(tmp_path):
     images = [fits.PrimaryHDU(np.array([FLUX, 0 * FLUX, FLUX]))]
     images += [fits.ImageHDU(np.array(rows)) for rows in ([ERROR] * 3, [WAVE + 9, WAVE + 5, WAVE])]

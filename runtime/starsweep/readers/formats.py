@@ -20,7 +20,7 @@ from starsweep.readers.text import read_text
 # What astropy, h5py, NumPy and the unpackers raise on a damaged file.
 _DAMAGE = (
     *(OSError, EOFError, zlib.error, zipfile.BadZipFile, ValueError, TypeError, LookupError),
-    *(AttributeError, AssertionError, RuntimeError, ArithmeticError),
+    *(AttributeError, AssertionError, RuntimeError, ArithmeticError, Warning),
 )
 _LONGEST_CAUSE = 300  # characters, as a library may quote the file
 # By a regular expression for their first bytes.

@@ -28,6 +28,8 @@ def iraf_unit(meta: Mapping[str, Any]) -> str:
 def _function(kind: int, numbers: list[float], pixel: Array) -> tuple[Array, list[float]]:
     """One non-linear dispersion function at `pixel`, and the numbers that follow it."""
     count, first, last = int(numbers[0]), numbers[1], numbers[2]
+    if not 0 < count < len(numbers):
+        raise StarsweepError(f"a multispec function of {count} terms has {len(numbers)} numbers")
     along = (pixel - first) / (last - first) if kind < 5 else pixel
     if kind in {1, 2}:
         series = chebyshev.chebval if kind == 1 else legendre.legval

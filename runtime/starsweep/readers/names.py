@@ -118,6 +118,7 @@ def error_keys(name: str) -> dict[str, ErrorKind]:
 _KNOWN = {
     *(*WAVELENGTH, *FLUX, *ERROR_KINDS, *error_keys("flux"), *MASK, *BAND, *MAGNITUDE),
     *" ".join(CATALOGUE.values()).split(),
+    *("solutionid", "bpcoefficients", "rpcoefficients"),
 }
 
 

@@ -34,7 +34,7 @@ _SOLUTIONS: dict[str, Release] = {"45454690": "DR3", "45457856": "DR4"}  # how t
 _SPAN = (336.0, 1020.0)  # nm, of a sampled spectrum
 _SAMPLINGS: dict[int, Release] = {343: "DR3", 685: "DR4"}
 _ANGSTROMS_FROM = 2000.0  # no BP/RP wavelength in nm is as large, and none in Å as small
-_ID = re.compile(r"(?i)(?:gaia\s*e?dr\d\s*)?(\d+)")
+_ID = re.compile(r"(?i)(?:gaia\s*e?dr\d\s*)?(\d+)(?:\.0*)?")
 
 
 def _values(cell: Any, what: str) -> Array | None:
