@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from starsweep.mocks.observing import Telescope
 from starsweep.mocks.sample import Mock, track_star, truth_of
+from starsweep.surveys import pools
 
 DWARF = {
     **{"mass_initial": 0.9, "eep": 370, "feh_initial": -0.3, "afe_initial": 0.1},
@@ -32,3 +35,16 @@ def pull():
         return abs(median - value) / ((high - low) / 2)
 
     return pull
+
+
+@pytest.fixture(scope="session")
+def lasting_crew():
+    """Real worker processes that outlive a survey, as a Dask worker's do. Each is slow to start."""
+    crew = pools.Crew()
+    yield SimpleNamespace(fit=crew.fit, close=lambda: None)
+    crew.close()
+
+
+@pytest.fixture
+def warm_workers(lasting_crew, monkeypatch):
+    monkeypatch.setattr(pools, "Crew", lambda: lasting_crew)

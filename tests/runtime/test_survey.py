@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import closing
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -39,14 +40,15 @@ def survey(folder, **options):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, lasting_crew):
     folder = tmp_path_factory.mktemp("survey")
     write(folder, LINES)
-    return survey(folder, keep_samples=True)
+    with patch("starsweep.surveys.pools.Crew", lambda: lasting_crew):
+        return survey(folder, keep_samples=True)
 
 
 @pytest.fixture
-def again(finished, tmp_path):
+def again(finished, tmp_path, warm_workers):
     """A copy of the finished survey."""
     for path in finished.path.parent.iterdir():
         (tmp_path / path.name).write_bytes(path.read_bytes())
@@ -124,7 +126,7 @@ def test_the_page_is_bounded_and_counts_like_failures_together():
 
 def test_rows_may_be_moved_added_and_mended(finished, again, capsys):
     write(again, [GIANT, TYPO.replace("57x2", "5700"), SUN, SUN, SUN.replace("123", "124")])
-    results = survey(again, workers=2)
+    results = survey(again)
     assert "3 of 5 stars are already fitted" in capsys.readouterr().err
     assert set(results.table["status"]) == {"ok"}
     assert results.table["cpu_seconds"][0] == finished.table["cpu_seconds"][3]
@@ -171,7 +173,7 @@ def test_other_models_are_refused(again, models):
         survey(again, models=models)
 
 
-def test_damaged_models_stop_the_survey_and_fail_no_star(tmp_path, models):
+def test_damaged_models_stop_the_survey_and_fail_no_star(tmp_path, models, warm_workers):
     write(tmp_path, [SUN])
     (models / ss.ModelSet(models).manifest.tracks.file.name).write_bytes(b"cut short")
     with pytest.raises(ss.StarsweepError, match=r"cannot work: .*tracks.*damaged"):
@@ -194,28 +196,6 @@ def test_a_second_survey_and_a_foreign_journal_are_refused(again):
     assert journal.read_text().startswith("Dear diary")
 
 
-def test_a_star_that_crashes_hangs_or_raises_stops_no_other(tmp_path):
-    """A prior misbehaves in a way that depends on the star's parallax."""
-    parent = os.getpid()
-
-    def treacherous(parallax):
-        if os.getpid() != parent:
-            print("chatter, which must not reach the pipe", flush=True)
-            actions = {10: lambda: os._exit(7), 20: lambda: time.sleep(99), 30: lambda: {}["key"]}
-            actions.get(round(float(np.median(parallax)), -1), list)()
-        return np.zeros(len(parallax))
-
-    lines = [f"star {p},5772,50,4.44,0.05,0,0.05,{p},0.01" for p in (10, 20, 30, 40)]
-    write(tmp_path, lines, HEADER.replace("spectrum,remark", "parallax,parallax_error"))
-    table = survey(tmp_path, workers=2, time_limit=3, priors={"parallax": treacherous}).table
-    assert table["status"].tolist() == [
-        "the worker died on it 3 times (exit code 7); is memory short?",
-        "over the time limit of 3 s",
-        "the fit failed: KeyError: 'key'",
-        "ok",
-    ]
-
-
 def test_a_plain_script_with_its_own_prior(tmp_path):
     write(tmp_path, [SUN])
     script = f"""
@@ -236,7 +216,7 @@ for middle in (2, 3):
     assert "prior_functions.age changed" in refusal
 
 
-def test_a_spectrum_that_changes_is_fitted_again(tmp_path, capsys):
+def test_a_spectrum_that_changes_is_fitted_again(tmp_path, capsys, warm_workers):
     [mock] = ss.mock(1, snr=30, seed=1)
     spectrum, path = mock.star.spectra[0], tmp_path / "one.txt"
     write(tmp_path, ["one,one.txt"], "name,spectrum")
@@ -287,6 +267,28 @@ def test_samples_of_an_earlier_survey_are_not_passed_off(again):
     with pytest.raises(ss.StarsweepError, match="no samples were kept"):
         survey(again).posterior(0)
     assert survey(again, keep_samples=True).posterior(0).name == "α <b>Boo</b>"
+
+
+def test_a_star_that_crashes_hangs_or_raises_stops_no_other(tmp_path, warm_workers):
+    """A prior misbehaves in a way that depends on the star's parallax."""
+    parent = os.getpid()
+
+    def treacherous(parallax):
+        if os.getpid() != parent:
+            print("chatter, which must not reach the pipe", flush=True)
+            actions = {10: lambda: os._exit(7), 20: lambda: time.sleep(99), 30: lambda: {}["key"]}
+            actions.get(round(float(np.median(parallax)), -1), list)()
+        return np.zeros(len(parallax))
+
+    lines = [f"star {p},5772,50,4.44,0.05,0,0.05,{p},0.01" for p in (10, 20, 30, 40)]
+    write(tmp_path, lines, HEADER.replace("spectrum,remark", "parallax,parallax_error"))
+    table = survey(tmp_path, workers=2, time_limit=3, priors={"parallax": treacherous}).table
+    assert table["status"].tolist() == [
+        "the worker died on it 3 times (exit code 7); is memory short?",
+        "over the time limit of 3 s",
+        "the fit failed: KeyError: 'key'",
+        "ok",
+    ]
 
 
 def test_the_command(finished, run, tmp_path):

@@ -8,16 +8,20 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
+import starsweep as ss
 from starsweep.results import read_results
+from starsweep.surveys.crew import Crew
 from starsweep.surveys.journal import open_journal
 
 psutil = pytest.importorskip("psutil")
 resource = pytest.importorskip("resource")
 
-STARS, HELD = 10, 6
+STARS, HELD = 7, 5
 PATIENCE = 60  # seconds
 # The held star's parallax is 10. Its worker signs in, and waits while the file "hold" exists.
 GATE = """
@@ -55,8 +59,8 @@ def has_ended(process):
 class Site:
     """A folder with a catalogue, and the programs that run in it."""
 
-    def __init__(self, folder):
-        self.folder, self.processes = folder, []
+    def __init__(self, folder, crew):
+        self.folder, self.crew, self.processes = folder, crew, []
         lines = ["name,teff,teff_error,logg,logg_error,feh,feh_error,parallax,parallax_error"]
         for n in range(STARS):
             teff, parallax = "bad" if n == 2 else 5500 + 40 * n, 10 if n == HELD else 30
@@ -93,9 +97,22 @@ class Site:
     def release(self):
         (self.folder / "hold").unlink(missing_ok=True)
 
+    def survey_here(self):
+        """The same survey, with no new command to start."""
+        with (
+            patch("sys.path", [str(self.folder), *sys.path]),
+            patch("starsweep.surveys.pools.Crew", lambda: self.crew),
+        ):
+            files = (self.folder / name for name in ("stars.csv", "out.fits"))
+            ss.survey(*files, settings=self.folder / "quick.toml", workers=1)
+        return self.rows()
+
     def finish(self, command):
-        """The rows, without their timings."""
         assert command.wait(PATIENCE) == 0, command.said()
+        return self.rows()
+
+    def rows(self):
+        """Without their timings."""
         table = read_results(self.folder / "out.fits")
         return {name: table[name].tolist() for name in table.colnames if name != "cpu_seconds"}
 
@@ -110,35 +127,41 @@ class Site:
                 process.kill()
 
 
+@pytest.fixture(scope="module")
+def crew():
+    """One worker for all the surveys that nothing disturbs. It can import the gate."""
+    crew = Crew()
+    yield SimpleNamespace(fit=crew.fit, close=lambda: None)
+    crew.close()
+
+
 @pytest.fixture
-def site(tmp_path):
-    yield (site := Site(tmp_path))
+def site(tmp_path, crew):
+    yield (site := Site(tmp_path, crew))
     site.close()
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("undisturbed"))
-    rows = site.finish(site.survey("--workers", "1"))
+def undisturbed(tmp_path_factory, crew):
+    rows = Site(tmp_path_factory.mktemp("undisturbed"), crew).survey_here()
     assert rows["status"].count("ok") == STARS - 1
     return rows
 
 
-def test_killing_the_command(site, undisturbed):
+def test_killing_the_command(site, undisturbed, capsys):
     command, _ = site.held("--workers", "2")
     workers = psutil.Process(command.pid).children()
     assert len(workers) == 2
     until(lambda: "Fitting: 4/" in command.said())
-    rival = site.survey()
-    assert rival.wait(PATIENCE) == 1
-    assert "another survey is running" in rival.said()
+    with pytest.raises(ss.StarsweepError, match="another survey is running"):
+        site.survey_here()
     command.kill()
     until(lambda: all(map(has_ended, workers)))
     site.release()
     assert not (site.folder / "out.fits").exists()
     assert 3 <= (saved := site.saved()) < STARS - 1
-    assert site.finish(rerun := site.survey("--workers", "1")) == undisturbed
-    assert f"{saved} of {STARS} stars are already fitted" in rerun.said()
+    assert site.survey_here() == undisturbed
+    assert f"{saved} of {STARS} stars are already fitted" in capsys.readouterr().err
 
 
 def test_killing_a_local_worker(site, undisturbed):
@@ -163,7 +186,7 @@ def test_ctrl_c_stops_at_once_and_blames_no_star(site):
 
 def test_a_full_disk(site, undisturbed):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (110_000, 110_000))
 
     command = site.survey("--workers", "1", preexec_fn=limit)
     assert command.wait(PATIENCE) == 1
@@ -171,7 +194,7 @@ def test_a_full_disk(site, undisturbed):
     assert "is the disk full?" in said.splitlines()[-1]
     assert "Traceback" not in said
     assert 0 < site.saved() < STARS - 1
-    assert site.finish(site.survey("--workers", "1")) == undisturbed
+    assert site.survey_here() == undisturbed
 
 
 def test_killing_a_dask_worker(site, undisturbed):

@@ -61,6 +61,12 @@ def test_every_format_gives_the_same_coefficients(archive, tmp_path, ending):
         ss.read_xp(path, 5)
 
 
+def test_a_file_that_a_spreadsheet_has_saved_again(archive, tmp_path):
+    lines = save(archive, path := tmp_path / "xp.csv").read_text().splitlines()
+    path.write_text(",\n".join([*lines, ""]).replace(f"{IDS[1]},", f"{IDS[1]}.0,"))
+    assert ss.read_xp(path, IDS[1]).bp.values == pytest.approx(archive["bp_coefficients"][1])
+
+
 def test_correlations_are_in_the_archives_order():
     instrument, rng = load_xp_models().instrument, np.random.default_rng(0)
     covariance = np.cov(rng.normal(size=(55, 80)))
@@ -119,7 +125,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, content, cause):
         ss.read_xp(path)
 
 
-def test_the_command_runs_resumes_and_needs_no_toolkit(archive, tmp_path, run, monkeypatch):
+def test_the_command_runs_resumes_and_needs_no_toolkit(
+    archive, tmp_path, run, monkeypatch, request
+):
     (blocked := tmp_path / "blocked").mkdir()
     for name in ("torch", "sklearn", "gaiaxpy", "onnx", "starsweep_grids"):
         (blocked / f"{name}.py").write_text("raise ImportError")
@@ -141,6 +149,7 @@ def test_the_command_runs_resumes_and_needs_no_toolkit(archive, tmp_path, run, m
     assert "source_id '7'" in first["status"][1]
     assert first.meta["provenance"]["method"] == "best"
 
+    request.getfixturevalue("warm_workers")
     catalogue.write_text("\n".join([lines[0], f"b,{IDS[0]},xp.fits,,", lines[1]]))
     assert "1 of 2 stars are already fitted" in run(*command, "--method", "best")[2]
     again = read_results(out)
@@ -187,7 +196,7 @@ def test_inspect_knows_spectra_and_models(archive, tmp_path, run):
 
 
 @pytest.mark.statistical
-def test_fit_and_survey_take_it(archive, xp_baseline, tmp_path, run):
+def test_fit_and_survey_take_it(archive, xp_baseline, tmp_path, run, warm_workers):
     spectra = save(archive, tmp_path / "xp.fits")
     (config := tmp_path / "quick.toml").write_text(
         "ess = 100\nlive_points = 200\nmodel_error = false"
