@@ -132,7 +132,7 @@ def main() -> None:
     parser.add_argument(
         "--no-baseline", action="store_true", help="skip dynesty, which takes minutes"
     )
-    stars, baseline, rows = varied_stars(), np.nan, []
+    stars, baseline, rows = varied_stars(), 0.0, []
     ss.fit(stars["K dwarf"])  # loads the models, which a survey does once
     if not parser.parse_args().no_baseline:
         found = parallel(against_dynesty, [stars[name] for name in BASELINES], "dynesty", 2)
@@ -163,7 +163,7 @@ def main() -> None:
             f"{median:.2f}",
             f"{most:.2f}",
             f"{median / rows[0][1]:.1f}",
-            f"1/{baseline / median:.0f}",
+            f"1/{baseline / median:.0f}" if baseline else "",
         ]
         for title, median, most in rows
     )

@@ -2,6 +2,7 @@
 
 from starsweep.errors import StarsweepError
 from starsweep.fitting import fit
+from starsweep.likelihood.term import Term
 from starsweep.mocks.sample import mock
 from starsweep.models.model_set import ModelSet
 from starsweep.posterior import Posterior
@@ -27,6 +28,7 @@ __all__ = [
     "Star",
     "StarsweepError",
     "SurveyResults",
+    "Term",
     "XpCoefficients",
     "XpModels",
     "fit",

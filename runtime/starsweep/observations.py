@@ -7,6 +7,7 @@ from starsweep.errors import StarsweepError, suggestion
 from starsweep.forward.stars import StarModel
 from starsweep.likelihood.outliers import widened_errors
 from starsweep.likelihood.saturation import desaturated
+from starsweep.likelihood.term import Term
 from starsweep.likelihood.xp import FittedXp
 from starsweep.masks import apply_masks
 from starsweep.models.emulators import SpectrumEmulator
@@ -28,6 +29,7 @@ class Observations:
     bands: dict[str, tuple[float, float]] = field(default_factory=dict)
     measurements: dict[str, tuple[float, float]] = field(default_factory=dict)
     xp: FittedXp | None = None
+    terms: tuple[Term, ...] = ()
     flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -73,11 +75,11 @@ def _add_bands(found: Observations, star: Star, model: StarModel, settings: Sett
         if band in known:
             found.bands[band] = (magnitude, math.hypot(error, model.discrepancy.floor(band)))
     if lacking := ", ".join(band for band in given if band not in known):
-        if not (found.bands or star.spectra or star.measurements or star.xp):
+        if not (found.bands or star.spectra or star.measured or star.xp):
             raise StarsweepError(f"{star.name}: the models have none of its bands ({lacking})")
         found.notes.append(f"left out, as the models lack them: {lacking}")
     if found.bands and settings.outlier_sigma != "none":
-        is_free = "rv" in settings.priors or "rv" in star.measurements
+        is_free = "rv" in settings.priors or "rv" in star.measured
         widened = widened_errors(
             models.photometry, found.bands, settings.outlier_sigma, any_rv=is_free
         )
@@ -106,7 +108,7 @@ def _add_xp(found: Observations, star: Star, model: StarModel, settings: Setting
 
 
 def gather(star: Star, model: StarModel, settings: Settings) -> Observations:
-    found = Observations(measurements=dict(star.measurements))
+    found = Observations(measurements=dict(star.measurements), terms=star.terms)
     _add_spectra(found, star, model, settings)
     _add_bands(found, star, model, settings)
     _add_xp(found, star, model, settings)

@@ -8,7 +8,8 @@ from starsweep.forward.spectra import FASTEST_ROTATION
 from starsweep.forward.stars import SECONDARY, FreeStar, Ranges, StarModel
 from starsweep.priors.distributions import Distribution, Fixed, Gaussian, Prior, Uniform
 from starsweep.priors.presets import preset_priors
-from starsweep.priors.stellar import VELOCITY_DIFFERENCE
+from starsweep.priors.stellar import VELOCITY_DIFFERENCE, TypicalAlpha
+from starsweep.proposals import FromPrior, Independent, Proposal
 from starsweep.quantities import LABEL_ERRORS, QUANTITIES, untagged
 from starsweep.settings import Settings
 from starsweep.spectroscopy.pixels import FASTEST_STAR, Pixels
@@ -62,7 +63,7 @@ class Parameters:
         bands: Sequence[str],
     ) -> None:
         self._star, self._model, self._settings = star, model, settings
-        self._known = {*star.measurements, *settings.priors}
+        self._known = {*star.measured, *settings.priors}
         self._has_light, self._has_spectra = bool(bands), bool(spectra)
         self._sees_vmic = any("vmic" in each.emulator.card.labels for each in spectra.values())
         self.model_limits = self._model_limits(spectra)
@@ -78,11 +79,16 @@ class Parameters:
             if isinstance(prior, Fixed):
                 scale = 1.0 if name in _LOGARITHMS else abs(prior.value)
                 self.priors[name] = Gaussian(prior.value, _HELD_WITHIN * (scale or 1.0))
+        for term in star.terms:
+            if lacking := [name for name in term.quantities if not self.has(name)]:
+                raise StarsweepError(f"{term.name} needs {lacking[0]}, which this fit has not")
 
     def _model_limits(self, spectra: Mapping[str, Pixels]) -> Ranges:
         limits = dict(self._model.sampled)
         if isinstance(self._model, FreeStar):
             limits["radius"] = (1e-4, 1e5)
+        else:
+            limits["track_error"] = (-inf, inf)
         if self._has_light or self._known & {"av", "rv"}:
             dust = self._model.models.manifest.photometry.domain.ranges
             limits |= {"av": dust["av"], "rv": dust["rv"]}
@@ -97,8 +103,6 @@ class Parameters:
             limits["vrad" + tag] = (-FASTEST_STAR, FASTEST_STAR)
             if user_prior(self._settings, "resolution" + tag):
                 limits["resolution" + tag] = (_RESOLUTIONS[0], pixels.resolution)
-            if SECONDARY in self._model.suffixes:
-                limits["vrad_difference" + tag] = VELOCITY_DIFFERENCE.support
         return limits
 
     def has(self, name: str) -> bool:
@@ -151,17 +155,25 @@ class Parameters:
     def limits(self) -> Ranges:
         return self.free | {name: (value, value) for name, value in self.fixed.items()}
 
-    def blind_proposal(self, name: str) -> Distribution:
+    def blind_proposal(self, name: str) -> Proposal:
         """A proposal that knows nothing of the data."""
         prior = self.priors.get(name)
-        if name.endswith("_error") and isinstance(prior, Gaussian):
-            return prior
-        return prior.proposal(*self.free[name]) if prior else Uniform(*self.free[name])
+        if prior and prior.support == self.free[name]:
+            if isinstance(prior, Gaussian) and name.endswith("_error"):
+                return FromPrior(name, prior)
+            if isinstance(prior, TypicalAlpha) and name.startswith("afe"):
+                return FromPrior(name, prior)
+        return Independent(name, self.spread(name))
+
+    def spread(self, name: str) -> Distribution:
+        """A distribution that covers all that the prior allows."""
+        prior, limits = self.priors.get(name), self.free[name]
+        return prior.proposal(*limits) if prior else Uniform(*limits)
 
     @property
     def reported(self) -> list[str]:
         """The quantities that the data can tell anything of; all, if there are no data."""
-        measured, free_atmosphere = set(self._star.measurements), isinstance(self._model, FreeStar)
+        measured, free_atmosphere = self._star.measured, isinstance(self._model, FreeStar)
         sees_star = self._has_light or self._has_spectra or bool(measured - _PLACE)
         has_data = sees_star or bool(measured)
         known = measured | {

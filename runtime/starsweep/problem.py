@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import starmap
+from functools import cached_property, partial
 
 import numpy as np
 
 from starsweep.arrays import Array
+from starsweep.errors import StarsweepError
 from starsweep.forward.stars import Ranges, StarModel
 from starsweep.likelihood.measurement import MeasurementTerm
 from starsweep.likelihood.photometry import PhotometryTerm
+from starsweep.likelihood.reddening import ImpliedDust
 from starsweep.likelihood.term import Term
 from starsweep.likelihood.xp import XpTerm
 from starsweep.observations import Observations
 from starsweep.parameters import Parameters, as_measurement
-from starsweep.priors.distributions import Distribution, Gaussian, Tabulated
-from starsweep.proposals import Held, ImpliedDistance, Independent, Proposal
+from starsweep.priors.distributions import Cauchy, Distribution, Gaussian, Tabulated
+from starsweep.proposals import Blended, Held, ImpliedDistance, Independent, Proposal
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.analysis import SpectralAnalysis
 from starsweep.spectroscopy.faint_lines import FaintLines
@@ -25,6 +26,7 @@ from starsweep.state import State
 from starsweep.target import Target
 
 _CLEAR_DISTANCE = 4.0  # S/N above which a parallax or distance points to a modulus
+_TELLING_COLOURS = 0.3  # their scale in Av, over the range between the prior's quartiles
 _BLEND_SCALE = 1.0  # km/s, by which a first fit of one star may miss a binary's velocities
 _WINDOW_RIM, _RIM_WEIGHT = 0.05, 0.005
 
@@ -49,7 +51,11 @@ class Problem:
             *filter(None, [self.photometry]),
             *([XpTerm(model, observations.xp)] if observations.xp else []),
             *self._spectra,
+            *observations.terms,
         ]
+        names = [term.name for term in self.terms]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise StarsweepError(f"two of the star's observations are named '{twice[0]}'")
         # The first fit knows of one star, seen at the highest resolution that the prior allows.
         self._known_resolution = not any(name.startswith("resolution") for name in parameters.free)
         self._as_first_fit = len(model.suffixes) == 1 and self._known_resolution
@@ -68,9 +74,20 @@ class Problem:
                 clues.append((partial(lambda _, fixed: fixed, fixed=modulus), weight))
         return clues
 
+    @cached_property
+    def _dust(self) -> ImpliedDust | None:
+        """If the colours tell Av far better than anything else does."""
+        free, fixed = self.parameters.free, self.parameters.fixed
+        if not (self.photometry and "av" in free and "rv" in fixed) or "av" in self._measured:
+            return None
+        dust = ImpliedDust(self.photometry, self.model.models.photometry, free["av"], fixed["rv"])
+        quartiles = self.parameters.spread("av").quantile(np.array([0.25, 0.75]))
+        return dust if dust.scale < _TELLING_COLOURS * np.ptp(quartiles) else None
+
     def _joint_proposals(self) -> list[Proposal]:
         """Those that depend on the trial star."""
         free, found = self.parameters.free, list[Proposal]()
+        found += filter(None, [self._dust])
         if "distance" in free and (clues := self._distance_clues()):
             found.append(ImpliedDistance(clues))
         has_errors = free.keys() >= set(LABEL_ERRORS.values())
@@ -82,15 +99,19 @@ class Problem:
     def _target(self, windows: Ranges, last: Sequence[Proposal] = ()) -> Target:
         joint, informed = [*self._joint_proposals(), *last], {}
         if self.analysis:
-            scale = 0.0 if self._as_first_fit else _BLEND_SCALE
+            scale = 0.0 if self._known_resolution else _BLEND_SCALE
             informed = self.analysis.proposals(windows, least_scale=scale)
+
+        def alone(name: str) -> Proposal:
+            if name not in informed:
+                return self.parameters.blind_proposal(name)
+            if len(self.model.suffixes) > 1 and isinstance(peak := informed[name], Cauchy):
+                return Blended(name, peak, _BLEND_SCALE)
+            return Independent(name, informed[name])
+
         taken = {name for proposal in joint for name in proposal.names}
-        independent = [
-            Independent(name, informed.get(name) or self.parameters.blind_proposal(name))
-            for name in self.parameters.free
-            if name not in taken
-        ]
-        return Target(self.model, self.parameters, [*independent, *joint], self.terms)
+        first = [alone(name) for name in self.parameters.free if name not in taken]
+        return Target(self.model, self.parameters, [*first, *joint], self.terms)
 
     def prior_target(self) -> Target:
         """Blind to the data, so that it measures the whole prior inside the models."""
@@ -98,8 +119,8 @@ class Problem:
         blind = {name: parameters.blind_proposal(name) for name in parameters.free}
         # The distance is the one parameter whose tabulated prior no model cuts short.
         if "distance" in blind and isinstance(prior := parameters.priors["distance"], Tabulated):
-            blind["distance"] = prior
-        return Target(self.model, parameters, [*starmap(Independent, blind.items())], self.terms)
+            blind["distance"] = Independent("distance", prior)
+        return Target(self.model, parameters, list(blind.values()), self.terms)
 
     def exact_target(self) -> Target:
         return self._target(self.analysis.wide_windows() if self.analysis else {})

@@ -1,6 +1,8 @@
 """One look for the progress of all long work."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from threading import Timer
 from typing import TypeVar
 
 from rich import progress
@@ -8,6 +10,8 @@ from rich.console import Console
 from rich.markup import escape
 
 Item = TypeVar("Item")
+
+_PATIENCE = 3.0  # seconds
 
 
 def track(items: Iterable[Item], title: str, total: int, done: int = 0) -> Iterator[Item]:
@@ -23,3 +27,21 @@ def track(items: Iterable[Item], title: str, total: int, done: int = 0) -> Itera
             if not console.is_terminal and 20 * count // total > 20 * (count - 1) // total:
                 left = bar.tasks[task].time_remaining
                 console.out(f"{title}: {count}/{total}" + (f", {left:.0f} s left" if left else ""))
+
+
+@contextmanager
+def clock(title: str) -> Iterator[None]:
+    """For work of unknown length: once it is slow, a terminal shows the time that has passed."""
+    console = Console(stderr=True)
+    columns = (progress.SpinnerColumn(), "{task.description}", progress.TimeElapsedColumn())
+    bar = progress.Progress(*columns, console=console, transient=True)
+    bar.add_task(escape(title), total=None)
+    timer = Timer(_PATIENCE, bar.start if console.is_terminal else lambda: None)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from starsweep.arrays import Array
-from starsweep.priors.distributions import Distribution
+from starsweep.priors.distributions import Cauchy, Distribution, Gaussian
+from starsweep.priors.stellar import TypicalAlpha
 from starsweep.state import State
 
 _TAIL_GROWTH = 0.35
@@ -48,11 +49,48 @@ class Independent:
         return self.distribution.log_density(state[self.name], state)
 
 
+@dataclass(frozen=True)
+class FromPrior:
+    """For a parameter that the data hardly move. Its density and its prior's cancel."""
+
+    name: str
+    prior: Gaussian | TypicalAlpha
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def draw(self, normal: Array, state: State) -> float:
+        state[self.name] = self.prior.from_normal(normal[0], state)
+        return 0.0
+
+
 class Held(Independent):
     """Always the median: for a parameter that a shortcut sums over by itself."""
 
     def draw(self, normal: Array, state: State) -> Array:
         return super().draw(np.zeros_like(normal), state)
+
+
+@dataclass(frozen=True)
+class Blended:
+    """A peak that widens with the secondary's light, by up to `reach`."""
+
+    name: str
+    peak: Cauchy
+    reach: float
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def draw(self, normal: Array, state: State) -> Array:
+        peak = self.peak
+        scale = np.sqrt(peak.scale**2 + np.square(2 * self.reach * state["secondary_share"]))
+        first, last = (np.arctan((end - peak.centre) / scale) for end in peak.support)
+        offset = np.tan(first + ndtr(normal[0]) * (last - first))
+        state[self.name] = peak.centre + scale * offset
+        return np.asarray(-np.log((1 + offset**2) * scale * (last - first)))
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from starsweep.state import State
 from starsweep.target import Target
 
 _PRIOR_DRAWS, _PRIOR_BATCHES, _ENOUGH_PRIOR_DRAWS = 8192, 6, 50
-_KEPT = 2.2  # samples for each effective one that is asked for
-# Shares of the effective samples that a correction must leave, for more of them to be corrected,
-# and for them to guide the exact likelihood.
-_WORTH_MORE, _WORTH_GUIDING = 0.65, 0.02
-_SURPLUS = (1.15, 1.6)  # of effective samples, for thinning alone and for a correction too
+_KEPT = 6  # the most samples for each effective one that is asked for
+_MARGIN = 1.06  # on the samples that a correction seems to need
+# Shares of the effective samples that a correction must leave: for more of them to be corrected,
+# for the reduced likelihood to count as good, and for them to guide the exact likelihood.
+_WORTH_MORE, _GOOD, _WORTH_GUIDING = 0.9, 0.65, 0.03
+_SURPLUS = (1.15, 1.4)  # of effective samples, for thinning alone and for a correction too
 _FEWEST_GUIDES = 20
 
 
@@ -70,9 +71,31 @@ def _sample(target: Target, settings: Settings, rng: np.random.Generator) -> Sam
 def _solution(
     target: Target, samples: Samples, settings: Settings, rng: np.random.Generator, method: str
 ) -> Solution:
-    samples = samples.thinned(int(3 * _KEPT * settings.ess), rng)
+    samples = samples.thinned(_KEPT * settings.ess, rng)
     state, _ = target.trial(samples.points)
     return Solution(state, samples, target.log_likelihood(state), method)
+
+
+def _corrected(
+    rough: Samples, quick: Target, exact: Target, ess: float, rng: np.random.Generator
+) -> Solution:
+    """Reweigh by the exact likelihood, which is slow, no more of the samples than `ess` needs."""
+    first, counts = rough.ranked(rng), np.geomspace(ess, _KEPT * ess, 40).astype(int)
+    worth = np.maximum.accumulate([first(count).ess for count in counts])
+    log_likelihood, log_ratios, share = np.empty(0), np.empty(0), 1.0
+    while True:
+        place = np.searchsorted(worth[:-1], _MARGIN * ess / share)
+        samples = first(counts[place])
+        state, log_weight = exact.trial(samples.points)
+        new = slice(len(log_ratios), None)
+        log_likelihood = np.append(log_likelihood, exact.log_likelihood(state.take(new)))
+        gain = log_weight[new] + log_likelihood[new] - quick(samples.points[new])
+        log_ratios = np.append(log_ratios, gain)
+        corrected = samples.reweighted(log_ratios)
+        share = corrected.ess / worth[place]
+        in_reach = worth[place] < worth[-1] and share * worth[-1] > _WORTH_MORE * ess
+        if corrected.ess >= ess or not in_reach:
+            return Solution(state, corrected, log_likelihood, "reduced likelihood, reweighted")
 
 
 def _by_shortcuts(
@@ -84,19 +107,13 @@ def _by_shortcuts(
         return None
     quick, exact = targets
     rough = _sample(quick, settings, rng)
-    for count in (_KEPT * settings.ess, 3 * _KEPT * settings.ess):
-        samples = rough.thinned(int(count), rng)
-        state, log_weight = exact.trial(samples.points)
-        log_likelihood = exact.log_likelihood(state)
-        corrected = samples.reweighted(log_weight + log_likelihood - quick(samples.points))
-        found = Solution(state, corrected, log_likelihood, "reduced likelihood, reweighted")
-        if not _WORTH_MORE * settings.ess < corrected.ess < settings.ess:
-            break
-    if corrected.ess < max(_WORTH_GUIDING * samples.ess, _FEWEST_GUIDES):
+    found = _corrected(rough, quick, exact, settings.ess, rng)
+    corrected = found.samples
+    if corrected.ess < max(_WORTH_GUIDING * min(rough.ess, settings.ess), _FEWEST_GUIDES):
         return None
     # Where the quick likelihood was as hard to sample, the exact one would do no better.
     if corrected.ess < settings.ess and (
-        rough.ess > settings.ess or corrected.ess < _WORTH_MORE * rough.ess
+        rough.ess > settings.ess or corrected.ess < _GOOD * rough.ess
     ):
         again = batch_sample(
             exact,

@@ -10,6 +10,7 @@ import numpy as np
 
 from starsweep.bands import unambiguous_band
 from starsweep.errors import StarsweepError, suggestion
+from starsweep.likelihood.term import Term
 from starsweep.quantities import QUANTITIES
 from starsweep.spectrum import Spectrum
 from starsweep.values import scalar, sky_position
@@ -32,6 +33,7 @@ class Star:
     of `QUANTITIES` unless they carry their own, and gains `parallax` (mas), which is used as given.
     `coordinates` is ICRS (ra, dec) in degrees or a SkyCoord. `xp` is a Gaia BP/RP spectrum, or the
     file or table that holds it; among several stars', the one whose source_id is `name`.
+    `terms` are observations of any other kind, each a `Term` with its own likelihood.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Star:
     measurements: dict[str, Measurement]
     coordinates: tuple[float, float] | None
     xp: XpSpectrum | None
+    terms: tuple[Term, ...]
 
     def __init__(
         self,
@@ -51,6 +54,7 @@ class Star:
         measurements: Mapping[str, tuple[float, float]] | None = None,
         coordinates: Any = None,
         xp: Any = None,
+        terms: Sequence[Term] = (),
     ) -> None:
         vars(self).update(
             name=str(name),
@@ -59,12 +63,25 @@ class Star:
             measurements=_measurements(measurements, parallax),
             coordinates=sky_position(coordinates),
             xp=_xp(xp, str(name)),
+            terms=_terms(terms),
         )
+
+    @property
+    def measured(self) -> set[str]:
+        """The quantities that its measurements and terms depend on."""
+        return {*self.measurements, *(name for term in self.terms for name in term.quantities)}
 
     @property
     def g_magnitude(self) -> Measurement:
         """Gaia's G, of either release; NaN if it has none."""
         return self.photometry.get("GaiaDR3_G") or self.photometry.get("GaiaDR2_G", (math.nan, 0))
+
+
+def _terms(given: Any) -> tuple[Term, ...]:
+    terms = tuple(given) if np.iterable(given) else (given,)
+    if not all(isinstance(x, Term) and hasattr(x, "name") and x.quantities for x in terms):
+        raise StarsweepError("terms must be Term objects, each with a name and its quantities")
+    return terms
 
 
 def _xp(given: Any, name: str) -> XpSpectrum | None:

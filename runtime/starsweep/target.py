@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel
 from starsweep.likelihood.term import Term
 from starsweep.parameters import Parameters
-from starsweep.proposals import Proposal
+from starsweep.proposals import FromPrior, Proposal
 from starsweep.samplers.mixture import Hint
 from starsweep.samplers.samples import WALL
 from starsweep.state import State
@@ -33,6 +34,10 @@ class Target:
     def dimensions(self) -> int:
         return len(self.parameters.free)
 
+    @cached_property
+    def _cancelled(self) -> set[str]:
+        return {each.name for each in self.proposals if isinstance(each, FromPrior)}
+
     @property
     def hint(self) -> Hint:
         """The star's own parameters lead, and the rest follow from how it looks."""
@@ -42,6 +47,7 @@ class Target:
     def _looks(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
             state, _ = self._drawn(points)
+            state.setdefault("track_error", np.zeros(len(points)))
             looks = [np.log(state[name]) for name in self.model.looks]
         return np.where(np.isfinite(looks), looks, 0.0).reshape(-1, len(points)).T
 
@@ -66,6 +72,8 @@ class Target:
             state, log_density = self._drawn(points)
             log_weight, beyond = self.model.log_jacobian(state) - log_density, np.zeros(len(points))
             for name, prior in self.parameters.priors.items():
+                if name in self._cancelled:
+                    continue
                 value = state[name]
                 if name not in self.parameters.free:
                     value = np.clip(value, *prior.support)

@@ -259,3 +259,36 @@ def test_what_only_a_prior_says_is_left_empty(simulate):
     row = ss.fit(ss.Star(spectra=simulate().star.spectra), priors=wide).row()
     assert [row[name] for name in wide] == [None] * 3
     assert set(ss.fit(ss.Star(parallax=(5, 0.1))).samples) == {"distance", "parallax"}
+
+
+class Reading(ss.Term):
+    def __init__(self, quantity, value, error, name="reading"):
+        self.name, self.quantities, self.normal = name, (quantity,), stats.norm(value, error)
+
+    def log_likelihood(self, state):
+        return self.normal.logpdf(state[self.quantities[0]])
+
+    def fits_poorly(self, best):
+        return True
+
+
+def test_a_term_of_ones_own_acts_as_the_same_measurement_does():
+    own = ss.fit(ss.Star(terms=[Reading("teff", 5000, 50)]))
+    usual = ss.fit(ss.Star(measurements={"teff": (5000, 50)}))
+    assert own.samples.keys() == usual.samples.keys()
+    assert own.quantiles("teff") == pytest.approx(usual.quantiles("teff"), abs=8)
+    assert own.log_z == pytest.approx(usual.log_z, abs=0.3)
+    assert "poor_fit:reading" in own.flags
+
+
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        ([len], "must be Term objects"),
+        ([Reading("vrad", 0, 1)], "reading needs vrad"),
+        ([Reading("teff", 5000, 50)] * 2, "are named 'reading'"),
+    ],
+)
+def test_a_term_that_cannot_be_used_is_refused(terms, cause):
+    with pytest.raises(ss.StarsweepError, match=cause):
+        ss.fit(ss.Star(terms=terms))

@@ -151,3 +151,11 @@ def test_thinning_and_reweighting_keep_the_distribution():
     back = shifted.reweighted(-0.5 * shifted.points[:, 0])
     assert back.weights @ back.points[:, 0] == pytest.approx(0.5, abs=0.05)
     assert back.log_z == pytest.approx(0.125, abs=3 * back.log_z_error)
+
+
+def test_a_smaller_thinning_begins_a_larger_one():
+    rng = np.random.default_rng(3)
+    points = rng.normal(size=(2000, 1))
+    first = Samples.from_importance(points, points[:, 0]).ranked(rng)
+    np.testing.assert_array_equal(first(300).points, first(900).points[:300])
+    np.testing.assert_allclose(first(5000).weights @ first(5000).points, 1, atol=0.15)

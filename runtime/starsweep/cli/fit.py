@@ -1,5 +1,6 @@
 """The `fit` command."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,6 +55,7 @@ def fit(
     )
     from starsweep.cli.report import report
     from starsweep.fitting import fit as fit_star
+    from starsweep.progress import clock
     from starsweep.readers import read_photometry, read_spectra, read_xp
     from starsweep.star import Star
 
@@ -69,7 +71,10 @@ def fit(
         coordinates=position,
         xp=read_xp(xp, name) if xp else None,
     )
-    report(fit_star(star, settings=settings, models=models, seed=seed), out, plots=plots)
+    # dynesty shows its own progress.
+    with clock(f"Fitting {star.name}") if settings.sampler == "batch" else nullcontext():
+        posterior = fit_star(star, settings=settings, models=models, seed=seed)
+    report(posterior, out, plots=plots)
 
 
 def _measurement(given: str) -> tuple[str, tuple[float, float]]:

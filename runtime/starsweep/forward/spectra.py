@@ -28,7 +28,6 @@ _LINE_WIDTH = 6.0  # km/s: rotation well below this barely shows
 _KERNELS = 512
 _PADDING = 128  # pixels
 _PHASE_BLOCK = 64
-_ROUNDING = 5e-7  # RMS, in flux: about what single precision loses anyway
 
 
 def width_of(vbroad: Array | float) -> Array:
@@ -145,13 +144,16 @@ class Spectrograph:
         real = coefficients.astype(np.float32, copy=False) @ self.modes.view(np.float32)
         return np.asarray(real.view(np.complex64))
 
-    def narrowed(self, light: list[Component]) -> tuple[Self, list[Component]]:
-        """The same spectra from fewer coefficients: many alike stars span little of the basis."""
+    def narrowed(self, light: list[Component], rounding: float) -> tuple[Self, list[Component]]:
+        """The same spectra from fewer coefficients: many alike stars span little of the basis.
+
+        `rounding` is the RMS of the flux that may be lost.
+        """
         every = np.vstack([each.coefficients for each in light], dtype=float)
         if len(every) < 2 * every.shape[1]:
             return self, light
         powers, directions = np.linalg.eigh(every.T @ every / len(every) / self.basis.size)
-        kept = directions[:, np.cumsum(powers) > _ROUNDING**2].astype(np.float32)
+        kept = directions[:, np.cumsum(powers) > rounding**2].astype(np.float32)
         other = copy.copy(self)
         other.modes = self.rest_modes(kept.T)
         return other, [each._replace(coefficients=each.coefficients @ kept) for each in light]
@@ -175,10 +177,11 @@ class Spectrograph:
 
     def __call__(self, *components: Component, blur: Array | None = None) -> Array:
         """The sum of the components' normalised flux, shape (pixels, n)."""
-        first, *others = (
-            self.rest_modes(coefficients) * self.transfer(vrad, vbroad, blur)
-            for coefficients, vrad, vbroad in components
-        )
+        # Reading the basis is most of the cost of a few stars, so all share one product.
+        every = self.rest_modes(np.vstack([each.coefficients for each in components]))
+        first, *others = each_modes = np.split(every, len(components))
+        for modes, (_, vrad, vbroad) in zip(each_modes, components, strict=True):
+            modes *= self.transfer(vrad, vbroad, blur)
         return self.on_pixels(sum(others, first))
 
 
@@ -206,8 +209,9 @@ def components(
         # The nearest band gives the flux with lines in it; without them, that is the continuum.
         band, mean_flux = _flux_scale(star.models, emulator)
         flux = [10 ** (-0.4 * state["own_magnitudes" + end][:, band]) for end in star.suffixes]
-        continuum = np.array(flux) / (np.array(each) @ mean_flux)
-        each = list(np.array(each) * (continuum / continuum.sum(axis=0))[..., None])
+        continuum = np.array(flux) / [coefficients @ mean_flux for coefficients in each]
+        for coefficients, share in zip(each, continuum / continuum.sum(axis=0), strict=True):
+            coefficients *= share[:, None].astype(np.float32)
     return [
         Component(coefficients, state[velocity + suffix], state["vbroad"])
         for coefficients, suffix in zip(each, star.suffixes, strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.forward.discrepancy import COLOURS, SPECTRUM, TRACKS, Discrepancy
 from starsweep.models.model_set import ModelSet
+from starsweep.priors.stellar import VELOCITY_DIFFERENCE
 from starsweep.quantities import LABEL_ERRORS
 from starsweep.state import Rule, State
 
@@ -21,6 +22,7 @@ _SUN_NUMAX, _SUN_DELTA_NU = 3090.0, 135.1
 _SUN_DIAMETER_AT_1_PC = 9.30093  # mas
 
 _DERIVED: dict[str, Rule] = {
+    "blend_teff": lambda s: s["colour_teff"],
     "parallax": lambda s: 1000 / s["distance"],
     "distance_modulus": lambda s: 5 * np.log10(s["distance"]) - 5,
     "angular_diameter": lambda s: _SUN_DIAMETER_AT_1_PC * s["radius"] / s["distance"],
@@ -128,7 +130,8 @@ class TrackStar(StarModel):
 
     @property
     def sampled(self) -> Ranges:
-        return {**self.models.tracks.ranges, "track_error": (-np.inf, np.inf)}
+        names = ("feh_initial", "afe_initial", "mass_initial", "eep")
+        return {name: self.models.tracks.ranges[name] for name in names}
 
     def log_jacobian(self, state: State) -> Array:
         return np.log(state["age_per_eep"])
@@ -158,6 +161,17 @@ def _secondary_velocity(state: State, tag: str) -> Array:
     return state["vrad" + tag] + state["vrad_difference" + tag]
 
 
+def _secondary_share(state: State) -> Array:
+    """Of the two stars' luminosity."""
+    return 1 / (1 + state["luminosity"] / state["luminosity" + SECONDARY])
+
+
+def _blend_teff(state: State) -> Array:
+    """Roughly that of the one star whose colours are those of the two."""
+    first, second = state["colour_teff"], state["colour_teff" + SECONDARY]
+    return first + state["secondary_share"] * (second - first)
+
+
 class BinaryStar(TrackStar):
     """Two unresolved stars of one age and composition."""
 
@@ -167,14 +181,17 @@ class BinaryStar(TrackStar):
     def __init__(self, models: ModelSet, discrepancy: Discrepancy, tags: Iterable[str]) -> None:
         """`tags` end the names of each spectrum's velocities."""
         super().__init__(models, discrepancy)
-        for tag in tags:
+        self._tags = list(tags)
+        for tag in self._tags:
             self.rules["vrad" + tag + SECONDARY] = partial(_secondary_velocity, tag=tag)
+        self.rules |= {"secondary_share": _secondary_share, "blend_teff": _blend_teff}
         self.rules["mass_initial" + SECONDARY] = lambda s: s["mass_ratio"] * s["mass_initial"]
         self.rules["eep" + SECONDARY] = self._secondary_eep
 
     @property
     def sampled(self) -> Ranges:
-        return super().sampled | {"mass_ratio": (0.0, 1.0)}
+        apart = {"vrad_difference" + tag: VELOCITY_DIFFERENCE.support for tag in self._tags}
+        return super().sampled | {"mass_ratio": (0.0, 1.0)} | apart
 
     def _secondary_eep(self, state: State) -> Array:
         tracks, mass = self.models.tracks, state["mass_initial" + SECONDARY]

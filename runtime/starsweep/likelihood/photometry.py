@@ -33,6 +33,12 @@ class PhotometryTerm(Term):
         """Shape (n,). Its inverse variance is `modulus_weight`."""
         return np.asarray(self._moduli(state) @ self._weights / self.modulus_weight)
 
+    def colour_misses(self, magnitudes: Array) -> Array:
+        """In σ, at the best distance, for `magnitudes` (n, the models' bands): shape (n, bands)."""
+        moduli = self.magnitude - magnitudes.take(self._columns, axis=1)
+        best = moduli @ self._weights / self.modulus_weight
+        return np.asarray((moduli - best[:, None]) / self.error)
+
     def residuals(self, state: State) -> Array:
         """Observed less modelled, shape (n, bands)."""
         return self._moduli(state) - state["distance_modulus"][:, None]

@@ -16,6 +16,7 @@ from starsweep.state import State
 from starsweep.wavelengths import instrument_sigma
 
 _CHUNK = 200_000  # pixels × stars: what fits in a core's cache
+_ROUNDING = 0.005  # RMS, in ln L: not much more than single precision loses anyway
 # A fit is poor if what it leaves, beyond the noise, is over this share of the lines it explains...
 _POOR_SHARE = 0.5
 _HARMLESS_MISFIT = 0.02  # ...and over this much of the continuum.
@@ -40,7 +41,8 @@ class SpectrumTerm(Term):
         if (resolution := state.get("resolution" + self.tag)) is not None:
             blur = instrument_sigma(resolution) ** 2 - instrument_sigma(self.pixels.resolution) ** 2
         light = components(self.star, state, self.pixels.emulator, "vrad" + self.tag)
-        spectrograph, light = self.spectrograph.narrowed(light)
+        rounding = _ROUNDING / float(np.linalg.norm(self.likelihood.gain))
+        spectrograph, light = self.spectrograph.narrowed(light, rounding)
         step = max(8, _CHUNK // max(spectrograph.basis.size, len(self.pixels.flux)))
         for start in range(0, len(state["teff"]), step):
             rows = slice(start, start + step)
@@ -53,9 +55,8 @@ class SpectrumTerm(Term):
     def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
         for suffix in self.star.suffixes:
             yield self.pixels.emulator.card.domain, spectrum_labels(state, suffix)
-            if (
-                len(self.star.suffixes) > 1
-            ):  # The photometry sets the ratio of the two stars' light.
+            # The photometry sets the ratio of two stars' light.
+            if len(self.star.suffixes) > 1:
                 domain = self.star.models.manifest.photometry.domain
                 yield domain, self.star.photometry_labels(state, suffix)
 

@@ -24,9 +24,14 @@ def is_improbable(chi_square: float, count: int) -> bool:
 
 
 class Term(ABC):
-    """One observation's likelihood. It sees only states that are inside its domains."""
+    """One observation's likelihood. It sees only states that are inside its domains.
+
+    `name` is what flags call it. A term that is given to a `Star` lists in `quantities` what it
+    depends on, so that the fit has them and reports them.
+    """
 
     name: str
+    quantities: tuple[str, ...] = ()
 
     @abstractmethod
     def log_likelihood(self, state: State) -> Array:

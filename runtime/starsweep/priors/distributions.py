@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from starsweep.arrays import Array
 from starsweep.errors import StarsweepError
@@ -147,6 +147,12 @@ class Gaussian(Bounded, Distribution):
         sign, start, log_mass = self._tail
         below = np.logaddexp(start, log_mass + np.log(share if sign > 0 else 1 - share))
         return np.asarray(self.mean + sign * self.sigma * ndtri_exp(np.minimum(below, 0)))
+
+    def from_normal(self, normal: Array, star: Values) -> Array:
+        """The values that have the same ranks as these standard normal numbers."""
+        if self.support == (-inf, inf):
+            return self.mean + self.sigma * normal
+        return self.quantile(ndtr(normal))
 
     def proposal(self, low: float, high: float) -> Distribution:
         return replace(self, sigma=2 * self.sigma, low=low, high=high)

@@ -5,6 +5,7 @@ from functools import cached_property
 from math import inf
 
 import numpy as np
+from scipy.special import ndtr
 
 from starsweep.arrays import Array
 from starsweep.priors.distributions import Bounded, Cauchy, Distribution, LogUniform, Values
@@ -84,6 +85,9 @@ class TypicalAlpha(Bounded):
     def quantile(self, share: Array, star: Values) -> Array:
         centre, scale, first, span = self._terms(star)
         return np.asarray(centre + scale * np.tan(first + share * span))
+
+    def from_normal(self, normal: Array, star: Values) -> Array:
+        return self.quantile(ndtr(normal), star)
 
 
 VELOCITY_DIFFERENCE = Cauchy(0.0, 20.0, -300.0, 300.0)  # km/s, between the stars of a binary

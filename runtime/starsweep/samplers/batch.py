@@ -13,15 +13,15 @@ from starsweep.samplers.nested import nested_sample
 from starsweep.samplers.samples import LogLikelihood, Samples
 from starsweep.samplers.umbrella import tail_excess
 
-_BATCH = 4096
+_BATCH = 2048
 _COMPONENTS = 20
-_TRAINING_POINTS = 4000
-_STEPS = 5
+_TRAINING_POINTS = 2500
+_LIVE, _STEPS = 800, 4
 _NESTED_WORTH = 0.02  # of an independent sample, for each of the nested stage's
 # A flatter posterior, which reaches further along ridges, is always part of the training.
 _BROAD_POWER, _BROAD_SHARE = 0.25, 0.1
 # The most batches in each round, for each 2,000 effective samples that are asked for.
-_BUDGETS: tuple[int, ...] = (0, 4, 8, 16, 24, 32, 48, 64)
+_BUDGETS: tuple[int, ...] = (0, 8, 16, 32, 48, 64, 96, 128)
 _TRAINING_SHARE = 0.25
 
 
@@ -74,7 +74,7 @@ def batch_sample(
     rng: np.random.Generator,
     *,
     hint: Hint | None = None,
-    live: int = 800,
+    live: int | None = None,
     ess: float = 2000,
     guide: Samples | None = None,
 ) -> Samples:
@@ -86,7 +86,7 @@ def batch_sample(
     if guide:
         lessons, budgets, broad = [_lesson(guide, 1.0, hint, rng)], _BUDGETS[1:], None
     else:
-        nested = nested_sample(log_likelihood, dimensions, rng, live=live, steps=_STEPS)
+        nested = nested_sample(log_likelihood, dimensions, rng, live=live or _LIVE, steps=_STEPS)
         lessons, budgets = [_lesson(nested.samples(), _NESTED_WORTH, hint, rng)], _BUDGETS
         broad = _lesson(nested.samples(_BROAD_POWER), 1.0, hint, rng)
     best = None

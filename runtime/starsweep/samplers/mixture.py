@@ -21,10 +21,10 @@ _FREEDOM = 14.0  # Tails heavier than a Gaussian's keep importance weights bound
 # this far, geometrically, from the component's own shape to that of all the points.
 _GUARD_SHARE, _GUARD_REACH, _GUARD_WIDTH = 0.4, 0.55, 1.15
 _MEAN_SHRINKAGE = 2.0
-_ITERATIONS = 10
+_ITERATIONS = 7
 # Points' worth of the mean covariance in each component's own: leading coordinates, and the rest.
-_SHRINKAGE = (3.0, 25.0)
-_POINTS_PER_COMPONENT = 4.0  # for each leading coordinate
+_SHRINKAGE = (8.0, 150.0)
+_POINTS_PER_COMPONENT = 10.0  # for each leading coordinate
 
 
 class Hint(NamedTuple):

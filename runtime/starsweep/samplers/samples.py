@@ -60,18 +60,24 @@ class Samples:
         return effective_size(self.weights)
 
     def thinned(self, count: int, rng: np.random.Generator) -> Self:
-        """About `count` distinct points: heavy ones stay, light ones are drawn by lot.
+        """At most `count` distinct points: heavy ones stay, light ones are drawn by lot."""
+        return self if len(self.weights) <= count else self.ranked(rng)(count)
 
-        After Fearnhead & Clifford (2003), JRSS B 65, 887.
+    def ranked(self, rng: np.random.Generator) -> Callable[[int], Self]:
+        """A function that thins to any count. Its smaller results begin its larger ones.
+
+        This is the priority sampling of Duffield, Lund & Thorup (2007), J. ACM 54, 32.
         """
-        if len(self.weights) <= count:
-            return self
-        falling = np.sort(self.weights)[::-1]
-        levels = np.cumsum(falling[::-1])[::-1][:count] / np.arange(count, 0, -1)
-        level = levels[np.argmax(falling[:count] <= levels)]
-        kept = np.unique(resample(np.minimum(self.weights, level), count, rng))
-        weights = np.maximum(self.weights[kept], level)
-        return replace(self, points=self.points[kept], weights=weights / weights.sum())
+        priorities = self.weights / (1 - rng.random(len(self.weights)))
+        order = np.argsort(-priorities)
+        points, weights = self.points[order], self.weights[order]
+        levels = np.append(priorities[order], 0)
+
+        def first(count: int) -> Self:
+            kept = np.maximum(weights[:count], levels[min(count, len(order))])
+            return replace(self, points=points[:count], weights=kept / kept.sum())
+
+        return first
 
     def reweighted(self, log_ratios: Array) -> Self:
         """The samples of a likelihood that is exp(`log_ratios`) times theirs."""

@@ -131,9 +131,8 @@ class FaintLines:
             below, each = np.cumsum(odds, axis=1, dtype=float), np.arange(len(rows))
             wanted = share[rows] * below[:, -1]
             cell = np.minimum((below < wanted[:, None]).sum(axis=1), odds.shape[1] - 1)
-            density[rows] = odds[each, cell] / below[:, -1] * odds.shape[1]
-            share[rows] = (cell + 1 - (below[each, cell] - wanted) / odds[each, cell]) / odds.shape[
-                1
-            ]
+            chosen, cells = odds[each, cell], odds.shape[1]
+            density[rows] = chosen / below[:, -1] * cells
+            share[rows] = (cell + 1 - (below[each, cell] - wanted) / chosen) / cells
         state[self.names[0]] = vrad = self._spread.quantile(share.clip(1e-12, 1 - 1e-12))
         return np.asarray(np.log(density) + self._spread.log_density(vrad, state))

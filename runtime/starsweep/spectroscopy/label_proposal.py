@@ -10,7 +10,8 @@ from starsweep.quantities import LABEL_ERRORS
 from starsweep.spectroscopy.first_fit import VELOCITIES, VMIC, FirstFit, labels_at
 from starsweep.state import State
 
-_CAUTION = {1: 1.5, 2: 10.0}  # on the covariance of the first fit, by the number of stars
+_CAUTION = (1.5, 10.0)  # on the covariance of the first fit: for one star, and for a bright pair
+_BRIGHT = 0.05  # the secondary's share of the light at which the caution is half way
 
 
 class LabelErrorProposal:
@@ -23,11 +24,12 @@ class LabelErrorProposal:
         sigma = discrepancy.moments(SPECTRUM, labels["teff"], labels["logg"], labels["feh"])[1]
         self._whitener = np.linalg.inv(discrepancy.root)
         prior = (self._whitener / sigma.T).T @ (self._whitener / sigma.T)
-        precision = np.linalg.inv(_CAUTION[stars] * fit.covariance[:VELOCITIES, :VELOCITIES])
-        covariance = np.linalg.inv(precision[:VMIC, :VMIC] + prior)
-        self._gain = covariance @ precision[:VMIC]
-        self._root = np.linalg.cholesky(covariance)
-        self._log_volume = np.log(np.diag(self._root) * np.diag(self._whitener)).sum()
+        caution = np.array(_CAUTION[:stars])[:, None, None]
+        precision = np.linalg.inv(fit.covariance[:VELOCITIES, :VELOCITIES]) / caution
+        covariance = np.linalg.inv(precision[:, :VMIC, :VMIC] + prior)
+        self._gains = covariance @ precision[:, :VMIC]
+        self._roots = np.linalg.cholesky(covariance)
+        self._widths = (self._roots.diagonal(0, 1, 2) * np.diag(self._whitener))[..., None]
 
     def draw(self, normal: Array, state: State) -> Array:
         own = [state[name] for name in ("logg", "feh", "afe", "vmic")]
@@ -35,6 +37,10 @@ class LabelErrorProposal:
         mean, sigma = state["error_moments"].transpose(1, 2, 0)
         point[:VMIC] += mean
         offsets, log_density = heavy_tailed(normal)
-        errors = self._gain @ (self._best - point) + self._root @ offsets
+        each = self._gains @ (self._best - point) + self._roots @ offsets
+        errors, widths = each[0], self._widths[0]
+        if len(each) > 1:
+            along = 1 / (1 + _BRIGHT / state["secondary_share"])
+            errors, widths = (x[0] + along * (x[1] - x[0]) for x in (each, self._widths))
         state.update(zip(self.names, self._whitener @ (errors / sigma), strict=True))
-        return np.asarray(log_density.sum(axis=0) + np.log(sigma.prod(axis=0)) - self._log_volume)
+        return np.asarray(log_density.sum(axis=0) + np.log((sigma / widths).prod(axis=0)))

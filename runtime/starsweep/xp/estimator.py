@@ -162,6 +162,7 @@ class Estimator:
         taken = self._usable | {"parallax", "distance"}
         unused = {
             "measurement": [name for name in star.measurements if name not in taken],
+            "term": [term.name for term in star.terms],
             "prior": self._unused_priors,
         }
         notes = [
