@@ -32,10 +32,6 @@ afe = [-0.2, 0.4]
 av = [0, 0.02]
 rv = [2.5, 4]
 
-[tracks]
-mass = [0.8, 1.2]
-feh = [-0.25, 0.25]
-
 [training]
 spectra = { hidden = [8], steps = 2 }
 photometry = { hidden = [16], batch_size = 64, steps = 200 }
@@ -43,7 +39,7 @@ photometry = { hidden = [16], batch_size = 64, steps = 200 }
 
 
 def test_own_filters_are_trained_and_then_fitted_by_name(run, tmp_path, monkeypatch):
-    for source in (sources.ATMOSPHERES, sources.SEDS, sources.MIST["2.5"]):
+    for source in (sources.ATMOSPHERES, sources.SEDS):
         source.path()
     (tmp_path / "sources").symlink_to(sources.cache_folder() / "sources")
     monkeypatch.setenv("STARSWEEP_CACHE", str(tmp_path))
@@ -55,7 +51,8 @@ def test_own_filters_are_trained_and_then_fitted_by_name(run, tmp_path, monkeypa
         (data / f"{band}.txt").write_text("".join(f"{w} {t}\n" for w, t in rows))
     (tmp_path / "recipe.toml").write_text(RECIPE)
     models = tmp_path / "models"
-    code, _, error = run("build", tmp_path / "recipe.toml", "--out", models, "--workers", 1)
+    parts = ("--only", "spectra", "--only", "photometry")
+    code, _, error = run("build", tmp_path / "recipe.toml", *parts, "--out", models, "--workers", 1)
     assert code == 0, error
     manifest = ModelSet(models).manifest
     assert [band.system for band in manifest.photometry.bands.values()] == ["Vega", "AB"]

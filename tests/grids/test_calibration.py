@@ -10,7 +10,7 @@ from starsweep.forward.spectra import Spectrograph
 from starsweep.mocks.observing import Telescope
 from starsweep.mocks.sample import track_star, truth_of
 from starsweep.models.calibration import BandError, Calibration, ErrorCard, Trend, traits
-from starsweep.models.model_set import SHIPPED
+from starsweep.models.model_set import SHIPPED, load_models
 from starsweep.results import write_results
 from starsweep.wavelengths import instrument_sigma
 from starsweep_grids import spectra
@@ -217,7 +217,7 @@ def test_the_command_finds_planted_errors_and_fits_use_them(references, run, tmp
 def test_a_star_that_is_left_out_has_no_say(references):
     stars = read_references([references])[:5]
     wrong = stars[0]._replace(truth=stars[0].truth | {"teff": (6000, 10)})
-    right, spoilt = (ErrorFit(ss.ModelSet(), [first, *stars[1:]]) for first in (stars[0], wrong))
+    right, spoilt = (ErrorFit(load_models(), [first, *stars[1:]]) for first in (stars[0], wrong))
     assert right.calibration("s0").card == spoilt.calibration("s0").card
     assert right.calibration().card != spoilt.calibration().card
 

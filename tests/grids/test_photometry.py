@@ -1,5 +1,7 @@
 """Filters, SEDs and the grid of bolometric corrections."""
 
+import bz2
+
 import h5py
 import numpy as np
 import pytest
@@ -8,8 +10,8 @@ from astropy.modeling.physical_models import BlackBody
 from dust_extinction.parameter_averages import G23
 
 from starsweep.bands import BANDS
-from starsweep_grids import photometry, sed_table, seds
-from starsweep_grids.filters import Filters
+from starsweep.errors import StarsweepError
+from starsweep_grids import photometry, sed_table, seds, sources
 from starsweep_grids.passbands import load_curve
 from starsweep_grids.photometry_recipe import LABELS, PhotometryRecipe
 from starsweep_grids.subsets import Subset
@@ -25,8 +27,13 @@ def blackbody(teff, wavelength=WAVELENGTH):
 
 
 @pytest.fixture(scope="module")
-def filters():
-    return Filters.load(list(BANDS), WAVELENGTH)
+def meter():
+    return photometry.Photometer(list(BANDS), WAVELENGTH)
+
+
+@pytest.fixture(scope="module")
+def filters(meter):
+    return meter.filters
 
 
 def test_a_flat_source_of_3631_jansky_is_magnitude_zero_in_ab_bands_alone(filters):
@@ -59,8 +66,8 @@ def test_no_optical_band_sees_the_far_ultraviolet(filters):
 
 
 @pytest.mark.parametrize("rv", [2.3, 3.1, 5.5])
-def test_dust_reddens_the_sed_before_it_is_integrated(filters, rv):
-    flux, meter = blackbody(5000), photometry.Photometer(list(BANDS), WAVELENGTH)
+def test_dust_reddens_the_sed_before_it_is_integrated(filters, meter, rv):
+    flux = blackbody(5000)
     reddened = flux * G23(Rv=rv).extinguish(WAVELENGTH * units.AA, Av=3)
     clear, dusty = meter.corrections(np.log10(flux).repeat(2, 0), np.r_[0, 3], np.r_[rv, rv])
     expected = filters.magnitudes(reddened) - filters.magnitudes(flux)
@@ -95,13 +102,13 @@ def built(tmp_path_factory):
         patch.setattr(sed_table, "SedTable", Watched)
         photometry.build_photometry_grid(PhotometryRecipe(count=500), path)
     with h5py.File(path) as grid:
+        seen["meter"] = photometry.Photometer(list(BANDS), seen["known"].wavelength)
         return seen | {name: column[:] for name, column in grid.items()}
 
 
 def corrections(built, labels, av=0.0, rv=3.1):
-    meter = photometry.Photometer(list(BANDS), built["known"].wavelength)
     dust = (np.broadcast_to(value, len(labels)) for value in (av, rv))
-    return meter.corrections(built["table"].log_flux(labels), *dust)
+    return built["meter"].corrections(built["table"].log_flux(labels), *dust)
 
 
 def test_the_sun_has_its_absolute_magnitudes(built):
@@ -163,3 +170,20 @@ def test_another_library_gives_its_own_corrections(built, tmp_path):
     differences = found[fgk] - phoenix[:, [list(BANDS).index(band) for band in recipe.bands]]
     assert 0.005 < np.median(np.abs(differences)) < 0.04
     assert "Kurucz's" in photometry.sources_and_notes(recipe)[1][0]
+
+
+def test_a_library_is_unpacked_once_and_a_damaged_copy_is_named(tmp_path, monkeypatch):
+    labels = {"teff": [5000.0], "logg": [4.5], "feh": [0.0], "alpha": [0.4]}
+    log_flux = np.log10(blackbody(5000))
+    published = [bz2.compress(b"")]
+    monkeypatch.setenv("STARSWEEP_CACHE", str(tmp_path))
+    monkeypatch.setattr(sources.Source, "read", lambda *_: published.pop())
+    monkeypatch.setattr(seds, "load_data_pickle", lambda _: (log_flux, labels, WAVELENGTH))
+    read = seds.read_library.__wrapped__
+    first, second = read("coelho"), read("coelho")
+    np.testing.assert_equal(vars(second), vars(first))
+    assert second.labels.tolist() == [[5000, 4.5, 0, 0.4]]
+    (path,) = tmp_path.glob("sources/*")
+    path.write_bytes(path.read_bytes().replace(first.log_flux[0, :2].tobytes(), bytes(8)))
+    with pytest.raises(StarsweepError, match=r"coelho-\w+\.h5: cannot be read"):
+        read("coelho")

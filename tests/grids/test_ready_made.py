@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from starsweep.errors import StarsweepError
+from starsweep_grids.foreign_files import read_wavelengths
 from starsweep_grids.recipe import Recipe
 from starsweep_grids.spectra import build_spectrum_grid
 
@@ -81,6 +82,12 @@ def test_a_recipe_cannot_go_beyond_its_grid(build, tmp_path, changes, cause):
     write_c3k(tmp_path)
     with pytest.raises(StarsweepError, match=cause):
         build('files = "*.h5"', **changes)
+
+
+@pytest.mark.parametrize("separator", [" ", "\n"])
+def test_wavelengths_may_be_a_row_or_a_column(tmp_path, separator):
+    (path := tmp_path / "pixels.txt").write_text(separator.join(["5000.0", "5000.1", "5000.2"]))
+    assert read_wavelengths(path).tolist() == [5000, 5000.1, 5000.2]
 
 
 def write_plain(path, labels, wavelength=WAVELENGTH):

@@ -48,9 +48,9 @@ class ErrorFit:
         groups = track(self._groups.items(), "Residuals of spectra", len(self._groups))
         self._comparisons = {name: Comparison(group, self._emulator) for name, group in groups}
         self._residuals = {name: each.residuals() for name, each in self._comparisons.items()}
-        self._pulls = [
-            measure_pulls(each, models) for each in track(references, "Fitting", len(references))
-        ]
+        plain = models.with_calibration(Calibration())
+        stars = track(references, "Fitting", len(references))
+        self._pulls = [measure_pulls(each, plain) for each in stars]
         self._line_values = cache((lines or System({}, 0)).solve)
         self._spectral = cache(self._fit_spectra)
 

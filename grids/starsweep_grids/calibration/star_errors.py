@@ -15,7 +15,7 @@ from starsweep.arrays import Array
 from starsweep.bands import usual_floor
 from starsweep.fitting import pose
 from starsweep.likelihood.saturation import is_wing_fit
-from starsweep.models.calibration import TRAITS, BandError, Calibration, ErrorCard, traits
+from starsweep.models.calibration import TRAITS, BandError, ErrorCard, traits
 from starsweep.models.model_set import ModelSet
 from starsweep.settings import Settings
 from starsweep.solving import solve
@@ -50,6 +50,7 @@ class Pulls(NamedTuple):
 
 
 def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
+    """`models` must have the cautious errors of no calibration."""
     star, known = reference.star, dict(reference.truth)
     for name, (value, error) in known.items():
         scale = (
@@ -65,7 +66,7 @@ def measure_pulls(reference: Reference, models: ModelSet) -> Pulls:
         coordinates=star.coordinates,
     )
     settings = Settings(ess=500)
-    (problem,) = pose(told, models.with_calibration(Calibration()), settings)
+    (problem,) = pose(told, models, settings)
     solution = solve(problem, settings, np.random.default_rng(0))
     state, weights, term = solution.state, solution.samples.weights, problem.photometry
     # A star with no bands says nothing of the colours, so its pull there keeps the prior's spread.
