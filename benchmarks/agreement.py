@@ -40,7 +40,10 @@ def long_runs() -> None:
     stars = varied_stars()
     found = np.array(parallel(compare, list(stars.values()), "Comparing", 2))
     forms = ("{:.2f}σ", "{:.0%}", "{:+.2f}", "{:.2f}", "{:.2f}")
-    rows = ([name, *map(str.format, forms, row)] for name, row in zip(stars, found, strict=True))
+    rows = (
+        [name, *map(str.format, forms, row, strict=True)]
+        for name, row in zip(stars, found, strict=True)
+    )
     print_table(
         ("Star", "Worst median", "Worst width", "Δ ln Z", "Stated error", "Reference's"), rows
     )

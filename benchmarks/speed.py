@@ -66,7 +66,7 @@ def command(*arguments: object) -> list[str]:
         )
         after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
         costs.append((wall, sum(after[:2]) - sum(before[:2]), int(peak) / 1024))
-    return list(map(str.format, ("{:.2f}", "{:.2f}", "{:.0f}"), min(costs)))
+    return list(map(str.format, ("{:.2f}", "{:.2f}", "{:.0f}"), min(costs), strict=True))
 
 
 def commands() -> None:
@@ -138,7 +138,7 @@ def main() -> None:
         found = parallel(against_dynesty, [stars[name] for name in BASELINES], "dynesty", 2)
         forms = ("{:.0f}", "{:.2f}", "{:.2f}σ", "{:+.2f}", "{:.2f}")
         table = (
-            [name, *map(str.format, forms, row), f"{row[0] / row[1]:.0f}"]
+            [name, *map(str.format, forms, row, strict=True), f"{row[0] / row[1]:.0f}"]
             for name, row in zip(BASELINES, found, strict=True)
         )
         print_table(

@@ -32,7 +32,7 @@ def standards(data: Path) -> tuple[list[ss.Star], list[str]]:
     """With their spectral types."""
     table, spectra = Table.read(data / STANDARDS), read_standards(data / STANDARDS)
     names = (name.replace(" ", "") for name in table["name"])
-    stars = list(map(_star, names, (each.observed for each in spectra), table))
+    stars = list(map(_star, names, (each.observed for each in spectra), table, strict=True))
     return stars, [kind.strip() for kind in table["sptype"]]
 
 

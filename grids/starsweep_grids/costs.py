@@ -96,7 +96,7 @@ def cost_table(costs: Sequence[Cost], workers: int | None) -> str:
     rows = [("Stage", "Left to do", "CPU time", "Disk")]
     rows += [(each.title, each.work, _duration(each.seconds), _size(each.size)) for each in costs]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     wall = sum((each.seconds or 0) / (workers if each.is_parallel else 1) for each in costs)
     disk = _size(sum(each.size or 0 for each in costs))
     return "\n".join(

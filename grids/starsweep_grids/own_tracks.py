@@ -138,7 +138,7 @@ def gather(
     places = [{node: index for index, node in enumerate(nodes)} for nodes in labels]
     unsound = []
     for each in tracks:
-        place = tuple(map(dict.get, places, (each.feh, each.afe, each.mass)))
+        place = tuple(map(dict.get, places, (each.feh, each.afe, each.mass), strict=True))
         if None not in place:
             table[place] = _on_nodes(each, eeps, width)
             unsound += [each] if np.isnan(table[place][1, 0]) else []

@@ -49,7 +49,7 @@ class Training(Schema):
         return self.model_dump(mode="json", include=names)
 
     @property
-    def starting_models(self) -> "ModelSet | None":
+    def starting_models(self) -> ModelSet | None:
         from starsweep.models.model_set import ModelSet
 
         if self.start_from is None:

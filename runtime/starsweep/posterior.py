@@ -88,7 +88,7 @@ class Posterior:
             row |= {name: median, f"{name}_p16": low, f"{name}_p84": high}
         return row | self.extras | {"notes": "; ".join(self.notes)}
 
-    def summary(self) -> "Table":
+    def summary(self) -> Table:
         """An astropy table with a row for each fitted quantity."""
         from astropy.table import Table
 
@@ -111,7 +111,7 @@ class Posterior:
             ess=min(self.ess, effective_size(np.bincount(rows).astype(float))),
         )
 
-    def to_table(self) -> "Table":
+    def to_table(self) -> Table:
         """An astropy table with a row for each sample, its `weight` and its `log_likelihood`."""
         from astropy.table import Table
 
@@ -144,7 +144,7 @@ class Posterior:
             }
         )
 
-    def plot(self, folder: str | Path | None = None) -> "dict[str, Figure]":
+    def plot(self, folder: str | Path | None = None) -> dict[str, Figure]:
         """Figures by name: spectrum, sed, kiel, corner. Given a folder, they are saved as PNG."""
         from starsweep.plots import make_figures
 

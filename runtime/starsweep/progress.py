@@ -3,18 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import Timer
-from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 from rich.markup import escape
 
-Item = TypeVar("Item")
-
 _PATIENCE = 3.0  # seconds
 
 
-def track(items: Iterable[Item], title: str, total: int, done: int = 0) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], title: str, total: int, done: int = 0) -> Iterator[Item]:
     """Yield `items` under a bar on standard error. `done` of `total` were finished before."""
     console = Console(stderr=True)
     columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())

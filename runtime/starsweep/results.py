@@ -164,7 +164,8 @@ def _write_fits(
         start = file.write(fits.PrimaryHDU().header.tostring().encode())
         file.write(header.tostring().encode())
         while chunk := [
-            tuple(map(_fits_cell, row, kinds)) for row in islice(cells, _FITS_ROWS_AT_ONCE)
+            tuple(map(_fits_cell, row, kinds, strict=True))
+            for row in islice(cells, _FITS_ROWS_AT_ONCE)
         ]:
             file.write(np.array(chunk, dtype).tobytes())
             header["NAXIS2"] += len(chunk)
@@ -198,7 +199,7 @@ def write_results(rows: Iterable[Row], path: Path, provenance: Mapping[str, Any]
                 companion.write_text(json.dumps(meta, indent=1) + "\n", encoding="utf-8")
 
 
-def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> "Table":
+def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> Table:
     """The table that `read_results` would give, had the rows been written."""
     from astropy.table import MaskedColumn, Table
 
@@ -215,7 +216,7 @@ def as_astropy(rows: Sequence[Row], provenance: Mapping[str, Any]) -> "Table":
     return table
 
 
-def _read_csv(path: Path) -> "Table":
+def _read_csv(path: Path) -> Table:
     from astropy.table import Table
 
     require_file(companion := beside(path, ".json"))
@@ -234,7 +235,7 @@ def _read_csv(path: Path) -> "Table":
     return table
 
 
-def _read_fits(path: Path) -> "Table":
+def _read_fits(path: Path) -> Table:
     from astropy.table import Table
 
     table = Table.read(path, format="fits", character_as_bytes=True)
@@ -247,7 +248,7 @@ def _read_fits(path: Path) -> "Table":
     return table
 
 
-def read_results(path: str | Path) -> "Table":
+def read_results(path: str | Path) -> Table:
     """An astropy table with units, names as they were given, and `meta["provenance"]`.
 
     An empty number is masked, and empty text is "".

@@ -107,7 +107,7 @@ class Settings(Schema):
         return self
 
     @classmethod
-    def combine(cls, base: "Settings | str | Path | None", changes: Mapping[str, Any]) -> Self:
+    def combine(cls, base: Settings | str | Path | None, changes: Mapping[str, Any]) -> Self:
         """`base` (settings, or a TOML file) with the `changes` that are not None."""
         if isinstance(base, str | Path):
             base = cls.parse(read_toml(Path(base)), base)

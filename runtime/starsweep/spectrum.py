@@ -96,14 +96,14 @@ class Spectrum:
         return other
 
     @staticmethod
-    def from_specutils(spectrum: Any, *, name: str = "spectrum", **options: Any) -> "Spectrum":
+    def from_specutils(spectrum: Any, *, name: str = "spectrum", **options: Any) -> Spectrum:
         """From a specutils spectrum. `options` are `SpectrumOptions`, and override its meta."""
         from starsweep.readers.spectra import convert_specutils
 
         return convert_specutils(spectrum, name, options)
 
     @staticmethod
-    def from_table(table: Any, *, name: str = "spectrum", **options: Any) -> "Spectrum":
+    def from_table(table: Any, *, name: str = "spectrum", **options: Any) -> Spectrum:
         """From an astropy table. `options` are `SpectrumOptions`, and override its meta."""
         from starsweep.readers.spectra import convert_table
 

@@ -18,5 +18,5 @@ class State(dict[str, Array]):
         self[name] = self.rules[name](self)
         return self[name]
 
-    def take(self, rows: Indices | Mask | slice) -> "State":
+    def take(self, rows: Indices | Mask | slice) -> State:
         return State({name: values[rows] for name, values in self.items()}, self.rules)

@@ -218,5 +218,5 @@ def test_killing_a_dask_worker(site, undisturbed):
 def _address(path):
     try:
         return json.loads(path.read_text())["address"]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -51,7 +51,7 @@ class EmulatorModule(lightning.LightningModule):
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             torch.save(checkpoint, file)
 
-    def finished(self, data: Any) -> "EmulatorModule":
+    def finished(self, data: Any) -> EmulatorModule:
         """The form in which the trained module is stored."""
         return self
 

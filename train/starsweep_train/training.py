@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from lightning import LightningDataModule, Trainer
@@ -27,8 +27,6 @@ from starsweep_train.record import AtomicCheckpoints, Record
 _FEWEST_ROUNDS = 40  # Each ends with a validation, a row of the log and a checkpoint.
 _LONGEST_ROUND = 2500  # steps
 _DIVERGED = "training diverged; lower the recipe's learning_rate"
-
-Data = TypeVar("Data", bound=LightningDataModule)
 
 
 @contextmanager
@@ -156,7 +154,7 @@ def _fit(trainer: Trainer, module: EmulatorModule, data: LightningDataModule, la
     return True
 
 
-def train(
+def train[Data: LightningDataModule](
     untrained: Callable[[Data], EmulatorModule], data: Data, training: Training, checkpoint: Path
 ) -> None:
     """Train `untrained(data)`, and write the weights that did best on the validation set.

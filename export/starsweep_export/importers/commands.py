@@ -24,7 +24,7 @@ def _require_part(part: str, is_given: bool, **settings: object) -> None:
             raise StarsweepError(f"--{name} describes --{part}, which is not given")
 
 
-def _coverage(card: "EmulatorCard") -> str:
+def _coverage(card: EmulatorCard) -> str:
     return ", ".join(
         "{} {:g} to {:g}".format(name, *card.domain.ranges[name]) for name in card.labels
     )

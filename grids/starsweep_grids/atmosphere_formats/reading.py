@@ -60,7 +60,7 @@ def describe_atmospheres(path: Path, _medium: Medium | None) -> list[tuple[str, 
     try:
         if not _marker(path):
             return []
-    except (StarsweepError, OSError, EOFError):
+    except StarsweepError, OSError, EOFError:
         return []  # Other readers take longer rows, and name any damage.
     models = read_models(path)
 

@@ -16,7 +16,7 @@ def describe_line_list(path: Path, medium: Medium | None) -> list[tuple[str, str
     try:
         if not detect_format(path):
             return []
-    except (StarsweepError, OSError, EOFError):
+    except StarsweepError, OSError, EOFError:
         return []  # Other readers take longer rows, and name any damage.
     with needs_extra("grids"):
         listing = read_line_list(path)

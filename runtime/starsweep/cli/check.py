@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from starsweep.models.checking import Measurement
 
 
-def _record(each: "Measurement") -> dict[str, Any]:
+def _record(each: Measurement) -> dict[str, Any]:
     errors = {name: value if math.isfinite(value) else None for name, value in each.errors.items()}
     limits = dict(each.limits) if each.limits else None
     about = {"emulator": each.emulator, "against": each.against, "rows": each.rows}
     return errors | about | {"limits": limits, "failures": each.failures}
 
 
-def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
+def _report(name: str, measurements: list[Measurement]) -> dict[str, Any]:
     # Fresh measurements come after the stored ones, and take the headline where there are any.
     latest = {each.emulator: _record(each) for each in measurements}
     return {
@@ -33,7 +33,7 @@ def _report(name: str, measurements: "list[Measurement]") -> dict[str, Any]:
     }
 
 
-def _measure(models: str | None, fresh: int, seed: int) -> "tuple[str, list[Measurement]]":
+def _measure(models: str | None, fresh: int, seed: int) -> tuple[str, list[Measurement]]:
     """A set's name and measurements. A folder may hold a model set, BP/RP models or both."""
     from starsweep.models import manifest
     from starsweep.models.checking import check_models, check_xp_models
@@ -51,7 +51,7 @@ def _measure(models: str | None, fresh: int, seed: int) -> "tuple[str, list[Meas
     return model_set.manifest.name, measurements
 
 
-def _line(each: "Measurement") -> str:
+def _line(each: Measurement) -> str:
     limits = dict(each.limits or {})
     figures = (
         f"{name} {value:.4g}" + (f" (limit {limits[name]:.4g})" if limits else "")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from starsweep.star import Star
 
 
-def _save_star(star: "Star", out: Path) -> dict[str, Any]:
+def _save_star(star: Star, out: Path) -> dict[str, Any]:
     """Write its spectrum, and give its row of the catalogue."""
     from astropy.io import fits
 

@@ -75,7 +75,7 @@ def read_settings(
     medium: str | None = None,
     preset: str | None = None,
     sampler: str | None = None,
-) -> "Settings":
+) -> Settings:
     """The settings file, overridden by the options that were given."""
     from starsweep.settings import Settings
 

@@ -107,7 +107,7 @@ class Telescope:
 
     def observe(
         self, values: Mapping[str, float], rng: np.random.Generator | None, name: str = "mock"
-    ) -> "tuple[Star, State]":
+    ) -> tuple[Star, State]:
         """The data and state of a star with these parameters, and the models' mean errors."""
         usual = {"rv": 3.1, **dict.fromkeys(self.model.discrepancy.priors(), 0.0)}
         state = self.model.state({key: np.array([x]) for key, x in {**usual, **values}.items()})

@@ -32,11 +32,11 @@ class Prior(ABC):
         low, high = self.support
         return np.where((x >= low) & (x <= high), self._log_density(x, star), -inf)
 
-    def proposal(self, low: float, high: float) -> "Distribution":
+    def proposal(self, low: float, high: float) -> Distribution:
         """What to draw trial values from, between limits that lie inside the support."""
         return Uniform(low, high)
 
-    def for_star(self, quantity: str, coordinates: Coordinates) -> "Prior":
+    def for_star(self, quantity: str, coordinates: Coordinates) -> Prior:
         """The prior on `quantity` for a star at (ra, dec) in degrees."""
         return self
 

@@ -66,7 +66,7 @@ def _header_time(meta: Mapping[str, Any]) -> float | None:
         mjd = meta.get("MJD-OBS") or meta.get("MJD")
         mjd = float(mjd) if mjd and float(mjd) % 1 else _mjd(datetime.fromisoformat(start))
         return mjd + float(meta.get("EXPTIME") or 0) / 2 / 86_400
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

@@ -32,7 +32,7 @@ def number(cell: Any, what: str) -> float:
     """The number in a cell, or NaN if the cell is empty."""
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         text = str(plain(cell)).lower()
     if text in MISSING or text in _TRUTH:
         return _TRUTH.get(text, math.nan)

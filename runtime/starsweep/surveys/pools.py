@@ -21,9 +21,9 @@ _RECOUNT_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[Job], "Future[Any]"]
+    submit: Callable[[Job], Future[Any]]
     size: Callable[[], int]  # how many stars it can fit at once, which may change
-    result: Callable[["Future[Any]"], Any] = Future.result
+    result: Callable[[Future[Any]], Any] = Future.result
 
     def run(self, jobs: Iterable[tuple[int, Job]]) -> Iterator[tuple[int, Any]]:
         """Each job's key and what `Crew.fit` gave, as they finish."""
@@ -108,7 +108,7 @@ def dask_pool(scheduler: Any, say: Callable[[str], None]) -> Iterator[Pool]:
                 say("Waiting for Dask workers")
             return (last_size := threads)
 
-        def result(future: "Future[Any]") -> Any:
+        def result(future: Future[Any]) -> Any:
             try:
                 return future.result()
             except KilledWorker:

@@ -35,7 +35,7 @@ class SurveyResults:
         return f"<SurveyResults in {self.path}>"
 
     @cached_property
-    def table(self) -> "Table":
+    def table(self) -> Table:
         """A row for each of the catalogue's, in its order, with units and `meta["provenance"]`."""
         return read_results(self.path)
 

@@ -27,7 +27,7 @@ class Tally:
     wordings: dict[str, str] = field(default_factory=dict)  # the whole cause, if all share it
     first_failures: list[tuple[str, str]] = field(default_factory=list)  # name, status
     # Of each fitted star: its medians, NaN if it has none, and whether it has any flag.
-    medians: dict[str, "array[float]"] = field(
+    medians: dict[str, array[float]] = field(
         default_factory=lambda: {name: array("f") for name in _PLOTTED}
     )
     flagged: bytearray = field(default_factory=bytearray)

@@ -26,7 +26,7 @@ class Job(NamedTuple):
     time_limit: float  # seconds
 
 
-def _listen(jobs: "SimpleQueue[Job]", descriptor: int) -> None:
+def _listen(jobs: SimpleQueue[Job], descriptor: int) -> None:
     """The pipe closes when the parent ends, even if it is killed; this process then ends too."""
     try:
         with os.fdopen(descriptor, "rb") as pipe:

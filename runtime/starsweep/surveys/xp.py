@@ -44,7 +44,7 @@ class XpPlan(Plan):
     stars_a_job: ClassVar[int] = 2 * BATCH
 
     @classmethod
-    def of(cls, estimator: Estimator, seed: int) -> "XpPlan":
+    def of(cls, estimator: Estimator, seed: int) -> XpPlan:
         models, version = estimator.models, versions()["starsweep"]
         folder = None if models.is_shipped else models.folder.resolve()
         about = (estimator.settings, folder, models.description, version, checked_seed(seed))
@@ -93,7 +93,7 @@ def fit_xp(
     seed: int = 0,
     with_spectra: bool = False,
     **changes: Any,
-) -> "Table":
+) -> Table:
     """A table of results with a row for each star, from its `xp`, on one thread.
 
     `method` is svm, ilium, aeneas-p, aeneas-pq (the default) or best. `models` is a folder of BP/RP

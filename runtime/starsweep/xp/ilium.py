@@ -41,7 +41,7 @@ class Hints(NamedTuple):
     mean: Array
     weight: Array  # the inverse variance; 0 where there is none
 
-    def times(self, other: "Hints") -> "Hints":
+    def times(self, other: Hints) -> Hints:
         weight = self.weight + other.weight
         moment = self.mean * self.weight + other.mean * other.weight
         return Hints(moment / np.where(weight > 0, weight, 1), weight)

@@ -57,7 +57,7 @@ class Solution(NamedTuple):
     gradient: Array  # of −χ²/2
     curvature: Array  # of χ²/2: the inverse of the covariance
 
-    def best(self, count: int = 1) -> "Solution":
+    def best(self, count: int = 1) -> Solution:
         """Each star's best starts alone."""
         rows, starts = np.arange(len(self.points))[:, None], self.chi_square.argsort(1)[:, :count]
         return Solution(*(each[rows, starts] for each in self))

@@ -117,7 +117,7 @@ class SampledXp:
             release=release,
         )
 
-    def times(self, factor: float) -> "SampledXp":
+    def times(self, factor: float) -> SampledXp:
         error = None if self.error is None else factor * self.error
         return SampledXp(self.wavelength, factor * self.flux, error, release=self.release)
 

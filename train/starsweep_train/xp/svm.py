@@ -41,7 +41,7 @@ class Features:
     axes: Array  # (bands, components)
 
     @classmethod
-    def of(cls, examples: Examples, count: int) -> "Features":
+    def of(cls, examples: Examples, count: int) -> Features:
         softening = _SOFTENING * 1.48 * np.median(np.abs(examples.noisy - examples.clean), axis=0)
         noisy, clean = (np.arcsinh(each / softening) for each in examples[:2])
         noise = np.cov(noisy - clean, rowvar=False)
