@@ -54,7 +54,7 @@ def _validate(
         covariance = np.linalg.inv(design @ design.T + np.diag(np.arange(len(design)) < count))
         shifts[:, row] = -widths * (covariance @ design @ (residuals[row] / errors))[:count]
         noise[:, row] = widths * np.sqrt(covariance.diagonal()[:count])
-    by_name = (dict(zip(fitted, each, strict=True)) for each in (shifts, noise))
+    by_name: list[dict[str, Array]] = [dict(zip(fitted, x, strict=True)) for x in (shifts, noise)]
     return Validation(card, labels, test.values, residuals, *by_name)
 
 

@@ -88,7 +88,7 @@ class AtmosphereGrid:
             raise UnphysicalModelError("no model atmospheres surround it")
         depths = np.log([model.depth[[0, -1]] for _, model in around])
         depth = np.linspace(depths[:, 0].max(), depths[:, 1].min(), _LAYERS)
-        logs = sum(weight * _log_columns(model)(depth) for weight, model in around)
+        logs = np.sum([weight * _log_columns(model)(depth) for weight, model in around], axis=0)
         return Atmosphere(*np.exp(logs))
 
     def require_covered(self, domain: Domain) -> None:

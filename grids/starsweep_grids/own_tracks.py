@@ -82,7 +82,7 @@ def _complete(table: Array, masses: Array, eeps: Array) -> float:
             and np.isnan(table[index, :, 0]).sum() > np.isnan(table[heavier, :, 0]).sum()
         ):
             follow(table[index], table[heavier], eeps)
-            oldest = min(oldest, last)
+            oldest = min(oldest, float(last))
     table[..., 0] = np.exp(table[..., 0])
     for lighter, heavier in pairwise(present):
         between = masses[lighter + 1 : heavier, None, None]

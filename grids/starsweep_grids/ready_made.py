@@ -85,7 +85,7 @@ class _Resampler:
                 "apart, too far for the recipe's resolution; lower that, or avoid the gap"
             )
         # A kernel under a step wide would not have its nominal width.
-        self._step = max(min(steps.min(), self._sigma or np.inf), _FINEST_STEP)
+        self._step = max(min(float(steps.min()), self._sigma or np.inf), _FINEST_STEP)
         self._even = log_grid(first, last, self._step)
 
     def __call__(self, flux: Array) -> Array:

@@ -48,7 +48,7 @@ class Target:
         with np.errstate(all="ignore"):
             state, _ = self._drawn(points)
             state.setdefault("track_error", np.zeros(len(points)))
-            looks = [np.log(state[name]) for name in self.model.looks]
+            looks = np.log(np.array([state[name] for name in self.model.looks]))
         return np.where(np.isfinite(looks), looks, 0.0).reshape(-1, len(points)).T
 
     def _drawn(self, points: Array) -> tuple[State, Array]:

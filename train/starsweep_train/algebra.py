@@ -41,7 +41,7 @@ class _Linear(torch.autograd.Function):
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor, *, training: bool) -> Tensor:
     """As torch's own, which is what an exported graph gets."""
     if training and inputs.ndim == 2 and _suits_onednn(inputs, len(weight)):
-        return _Linear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call, no-any-return]
+        return _Linear.apply(inputs, weight, bias)  # type: ignore[no-any-return]
     return nn.functional.linear(inputs, weight, bias)
 
 

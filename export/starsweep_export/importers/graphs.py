@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from starsweep.arrays import Array
+from starsweep.arrays import Array, Indices
 from starsweep_export.importers.networks import LEAK, Activation, Layer
 
 _OPSET, _IR_VERSION = 18, 9
@@ -25,7 +25,7 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
-    def constant(self, values: Array, dtype: type = np.float32) -> str:
+    def constant(self, values: Array | Indices, dtype: type = np.float32) -> str:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.ascontiguousarray(values, dtype), name))
         return name

@@ -103,8 +103,8 @@ def _domain(networks: Sequence[Network]) -> Domain:
 
 def _stacked(layers: Sequence[Layer]) -> Layer:
     """One layer of every network. Narrower ones get units that nothing reads."""
-    shape = np.max([weight.shape for weight, _ in layers], axis=0)
-    weights, biases = np.zeros((len(layers), *shape)), np.zeros((len(layers), shape[0]))
+    rows, columns = map(max, zip(*(weight.shape for weight, _ in layers), strict=True))
+    weights, biases = np.zeros((len(layers), rows, columns)), np.zeros((len(layers), rows))
     for index, (weight, bias) in enumerate(layers):
         weights[index, : len(weight), : weight.shape[1]], biases[index, : len(bias)] = weight, bias
     return weights, biases

@@ -58,7 +58,7 @@ def _stretches(wavelength: Array) -> Sequence[Indices]:
 def _even_pixels(wavelength: Array, resolution: float, components: int) -> Array:
     """Even in ln λ between the same ends, and no coarser than the original's typical pixel."""
     logs = np.log(wavelength)
-    step = min(np.median(np.diff(logs)), 1 / (_PIXELS_PER_FWHM * resolution))
+    step = min(float(np.median(np.diff(logs))), 1 / (_PIXELS_PER_FWHM * resolution))
     count = int(np.ceil(np.ptp(logs) / step - 0.01)) + 1
     if count * components > _MOST_VALUES:
         raise StarsweepError(f"its basis would have over {_MOST_VALUES:,} values")

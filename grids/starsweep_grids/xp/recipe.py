@@ -1,7 +1,7 @@
 """The recipe of a set of BP/RP models."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -14,8 +14,7 @@ from starsweep_grids.sed_table import COVERAGE
 from starsweep_grids.training_recipe import BatchSize, Training, Widths
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-_Value = TypeVar("_Value")
-Choices = Annotated[tuple[_Value, ...], Field(min_length=1, max_length=20)]
+type Choices[Value] = Annotated[tuple[Value, ...], Field(min_length=1, max_length=20)]
 Magnitudes = Annotated[tuple[Annotated[float, Field(ge=0, le=21)], ...], Field(max_length=40)]
 _LIMITS = {**COVERAGE.ranges, "av": (0.0, 20.0), "rv": RV_RANGE}
 _DEFAULT_DOMAIN = COVERAGE.model_copy(

@@ -53,4 +53,4 @@ def flux_bias(standards: Sequence[Standard], instrument: Instrument) -> Array:
             misses = np.abs(ratio - terms[rows] @ column)
             root = 1 / np.hypot(1, misses / (3 * np.median(misses) + _LEAST_SCATTER))
         columns.append(column)
-    return np.transpose(columns)
+    return np.column_stack(columns)

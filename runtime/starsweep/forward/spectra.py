@@ -164,7 +164,7 @@ class Spectrograph:
         if blur is not None:
             exponent = np.outer(blur, -0.5 * self.basis.wavenumber**2).astype(np.float32)
             real *= np.exp(np.maximum(exponent, -20))
-        return self.basis.doppler(vrad) * real
+        return np.asarray(self.basis.doppler(vrad) * real)
 
     def on_pixels(self, modes: Modes) -> Array:
         """Shape (pixels, n), float32."""

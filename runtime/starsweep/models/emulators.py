@@ -64,7 +64,7 @@ class SpectrumEmulator:
 
     def flux(self, labels: Labels) -> Array:
         """Shape (n, pixels), at rest and at the emulator's own resolution."""
-        return self.coefficients(labels) @ self.basis
+        return np.asarray(self.coefficients(labels) @ self.basis)
 
 
 class PhotometryEmulator:

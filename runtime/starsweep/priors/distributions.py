@@ -230,7 +230,7 @@ class Tabulated(Distribution):
         x, density, _ = self._table
         knots = np.r_[low, x[(x > low) & (x < high)], high]
         # The root flattens the table, so that data can pull a fit into its thin parts.
-        return Tabulated(knots, np.sqrt(np.interp(knots, x, density)) + 1e-300)
+        return Tabulated(knots.tolist(), (np.sqrt(np.interp(knots, x, density)) + 1e-300).tolist())
 
 
 @dataclass(frozen=True)

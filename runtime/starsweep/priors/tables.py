@@ -21,7 +21,7 @@ from starsweep.priors.distributions import Fixed, Function, Prior
 def _defined(base: Any = Prior) -> Iterator[Any]:
     """The public dataclasses of priors so far, the older of two namesakes first."""
     for kind in base.__subclasses__():
-        if is_dataclass(kind) and not (isabstract(kind) or kind.__name__.startswith("_")):
+        if not (isabstract(kind) or kind.__name__.startswith("_")) and is_dataclass(kind):
             yield kind
         yield from _defined(kind)
 

@@ -59,11 +59,11 @@ class Samples:
     def ess(self) -> float:
         return effective_size(self.weights)
 
-    def thinned(self, count: int, rng: np.random.Generator) -> Self:
+    def thinned(self, count: int, rng: np.random.Generator) -> Samples:
         """At most `count` distinct points: heavy ones stay, light ones are drawn by lot."""
         return self if len(self.weights) <= count else self.ranked(rng)(count)
 
-    def ranked(self, rng: np.random.Generator) -> Callable[[int], Self]:
+    def ranked(self, rng: np.random.Generator) -> Callable[[int], Samples]:
         """A function that thins to any count. Its smaller results begin its larger ones.
 
         This is the priority sampling of Duffield, Lund & Thorup (2007), J. ACM 54, 32.
@@ -73,7 +73,7 @@ class Samples:
         points, weights = self.points[order], self.weights[order]
         levels = np.append(priorities[order], 0)
 
-        def first(count: int) -> Self:
+        def first(count: int) -> Samples:
             kept = np.maximum(weights[:count], levels[min(count, len(order))])
             return replace(self, points=points[:count], weights=kept / kept.sum())
 

@@ -57,12 +57,10 @@ class SpectralAnalysis:
             for tag, search in zip(self._tags, self.searches, strict=True)
         ]
         margin = limits["vbroad"][1] + binary * VELOCITY_DIFFERENCE.high
-        self._spectra = [
-            pixels.covered(
-                low - margin - 4 * pixels.sigma.max(), high + margin + 4 * pixels.sigma.max()
-            )
-            for pixels, (low, high) in zip(spectra.values(), self._reaches, strict=True)
-        ]
+        self._spectra = []
+        for pixels, (low, high) in zip(spectra.values(), self._reaches, strict=True):
+            room = margin + 4 * float(pixels.sigma.max())
+            self._spectra.append(pixels.covered(low - room, high + room))
         for index, search in enumerate(self.searches):
             if search.found_lines and not line_cores:
                 self._spectra[index] = self._spectra[index].without_cores(search.best)
@@ -113,7 +111,7 @@ class SpectralAnalysis:
                 places["vrad" + tag] = VELOCITIES + index
             elif "vrad" + tag in ranges:
                 odds = np.exp(0.8 * (search.score - search.score.max()))
-                table = Tabulated(search.velocities.tolist(), odds + 0.3 * odds.mean())
+                table = Tabulated(search.velocities.tolist(), (odds + 0.3 * odds.mean()).tolist())
                 found["vrad" + tag] = table.proposal(*ranges["vrad" + tag])
         for name in places.keys() & ranges.keys():
             low, high = self._around(places[name], 1.2)

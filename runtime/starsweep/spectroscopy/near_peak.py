@@ -66,7 +66,7 @@ class NearPeak:
         vbroad: tuple[float, float],
     ) -> None:
         self._term, self._centre = term, plausible[0]
-        line_width = np.hypot(np.median(term.pixels.sigma), 0.5 * vbroad[0] + 2)
+        line_width = float(np.hypot(np.median(term.pixels.sigma), 0.5 * vbroad[0] + 2))
         self._vrad = _Axis(np.array(vrad), scale=line_width)
         self._width = _Axis(width_of(np.array(vbroad)), scale=0.6)
 

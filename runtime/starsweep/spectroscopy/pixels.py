@@ -105,8 +105,9 @@ def _degraded(pixels: Pixels) -> Pixels:
     spacing = np.minimum(np.gradient(position), 3 * np.median(np.diff(position)))
     typical = float(np.median(spacing))
     emulated = float(instrument_sigma(pixels.emulator.card.resolution))
-    missing = np.sqrt(max(emulated**2 - pixels.sigma.min() ** 2, 0))
-    step = max(typical, _FINEST_STEP * max(emulated, pixels.sigma.min()))
+    sharpest = float(pixels.sigma.min())
+    missing = np.sqrt(max(emulated**2 - sharpest**2, 0))
+    step = max(typical, _FINEST_STEP * max(emulated, sharpest))
     if missing < 0.01 * emulated and step < 2 * typical:
         return pixels
     # A narrower kernel would fall between the old pixels, or let light fall between the new.

@@ -156,7 +156,7 @@ class Estimator:
         if method in ("aeneas-pq", "best"):
             method = "aeneas-p" if ready.parallax == _NONE else "aeneas-pq"
         flags += self.models.instrument.partial_flags(ready.bands.valid)
-        gap = rough_magnitude(ready.bands.flux.sum()) - star.g_magnitude[0]
+        gap = rough_magnitude(float(ready.bands.flux.sum())) - star.g_magnitude[0]
         if abs(gap) > SAME_MAGNITUDE and ready.bands.valid.all():
             flags.append("poor_fit:photometry")
         taken = self._usable | {"parallax", "distance"}
@@ -183,7 +183,7 @@ class Estimator:
         for name, (low, middle, high) in ((n, q.T) for n, q in found.quantiles.items()):
             columns |= {name: middle, f"{name}_p16": low, f"{name}_p84": high}
         labels = [found.quantiles[name] for name in COORDINATES if name in found.quantiles]
-        is_sound = np.asarray(np.isfinite(labels).all(axis=(0, 2)))
+        is_sound = np.asarray(np.isfinite(np.array(labels)).all(axis=(0, 2)))
         raised = np.transpose(list(found.flags.values())).tolist()
         for index, cells in enumerate(np.transpose(list(columns.values())).tolist()):
             flags = [flag for flag, is_up in zip(found.flags, raised[index], strict=True) if is_up]

@@ -51,8 +51,8 @@ class Noise(Schema):
         nodes, *terms = np.transpose(self.pixels)
         background, shot, scatter = (np.interp(wavelength, nodes, term) for term in terms)
         counts = np.maximum(counts, 0)
-        scatter = np.hypot(scatter, self.gating * counts / (counts + _GATED_FROM))
-        return np.asarray(background + shot * counts + np.square(scatter * counts))
+        relative = np.hypot(scatter, self.gating * counts / (counts + _GATED_FROM))
+        return np.asarray(background + shot * counts + np.square(relative * counts))
 
     def dr3_variance(self, counts: Array, wavelength: Array) -> Array:
         """Of pixels (..., wavelengths) in a typical DR3 spectrum."""

@@ -43,7 +43,7 @@ def mock_log_weight(luminosity: Array) -> Array:
 def galactic_metallicities() -> Tabulated:
     feh = np.linspace(-5, 1, 241)
     parts = (share * np.exp(Gaussian(*rest).log_density(feh, {})) for share, *rest in _POPULATIONS)
-    return Tabulated(feh.tolist(), np.sum(list(parts), axis=0))
+    return Tabulated(feh.tolist(), np.sum(list(parts), axis=0).tolist())
 
 
 @cache
