@@ -3,6 +3,7 @@
 import inspect
 import sys
 import textwrap
+from annotationlib import Format
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -68,7 +69,7 @@ def commands() -> Iterator[str]:
 
 
 def _call(name: str, function) -> str:
-    signature = inspect.signature(function)
+    signature = inspect.signature(function, annotation_format=Format.STRING)
     plain = [
         each.replace(annotation=each.empty, default=...)
         if isinstance(each.default, Path)

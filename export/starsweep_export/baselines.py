@@ -28,6 +28,13 @@ def rounded_errors(residuals: Array) -> Errors:
     return Errors(**{name: float(f"{value:.3g}") for name, value in figures.items()})
 
 
+def limits_of(residuals: Array) -> Errors:
+    """Just over these residuals' figures, so that only rounding may differ."""
+    figures = error_figures(np.abs(residuals))
+    limits = {name: MARGIN * value + _OVERALL_ROUNDING for name, value in figures.items()}
+    return Errors(**{name: float(f"{limit:.5g}") for name, limit in limits.items()})
+
+
 def _spread(errors: Array, most: int) -> Indices:
     """Rows at even steps in the rank of their error, so that a few stand for them all."""
     count = min(max(most, 1), len(errors))
@@ -50,8 +57,4 @@ def write_baseline(
         column_limits=MARGIN * size[rows].mean(axis=0) + COLUMN_ROUNDING,
         row_errors=row_errors[_spread(row_errors, _MOST_ROW_ERRORS)],
     ).save(path)
-    limits = {
-        name: float(f"{MARGIN * value + _OVERALL_ROUNDING:.5g}")
-        for name, value in error_figures(size[rows][:, pooled]).items()
-    }
-    return BaselineCard(file=store(path), limits=Errors(**limits))
+    return BaselineCard(file=store(path), limits=limits_of(size[rows][:, pooled]))

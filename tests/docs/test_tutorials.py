@@ -50,8 +50,10 @@ def test_fitting_a_star(follow):
     assert Path("results.fits.html").exists()
 
 
-def test_a_prior_of_ones_own(follow):
-    posterior = follow("architecture.md")["posterior"].resample()
+def test_a_prior_and_a_term_of_ones_own(follow):
+    found = follow("architecture.md")
+    host, posterior = found["host"].resample(), found["posterior"].resample()
+    assert np.std(np.log(host["mass"] / host["radius"] ** 3)) == pytest.approx(0.05, rel=0.2)
     departure = posterior["feh_initial"] + 0.05 * posterior["age"]
     assert abs(np.mean(departure)) < 0.05 and 0.07 < np.std(departure) < 0.12
 
@@ -61,7 +63,7 @@ def test_from_a_line_list_to_a_fit(follow, run, tmp_path, monkeypatch):
     (shared := sources.cache_folder() / "sources").mkdir(parents=True, exist_ok=True)
     (tmp_path / "sources").symlink_to(shared)
     monkeypatch.setenv("STARSWEEP_CACHE", str(tmp_path))
-    monkeypatch.setattr("starsweep_grids.stages.all_cores", lambda: 1)
+    monkeypatch.setattr("starsweep_grids.stages.usable_cores", lambda: 1)
     follow("tutorial-line-list.md", TINY)
     (row,) = csv.DictReader(Path("results/summary.csv").read_text().splitlines())
     assert row["status"] == "ok" and abs(float(row["vrad"])) < 2

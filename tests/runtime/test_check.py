@@ -117,6 +117,15 @@ def test_bp_rp_models_are_checked_alone_or_in_a_set_s_folder(run, folder, tmp_pa
         assert (code, "regression: BP/RP: the median error" in errors) == (1, True)
 
 
+def test_bp_rp_models_that_state_no_limits_are_held_to_their_test_set(run, tmp_path):
+    path = shutil.copytree(xp.SHIPPED, tmp_path / "xp") / xp.FILE_NAME
+    manifest = json.loads(path.read_bytes())
+    del manifest["limits"]
+    path.write_text(json.dumps(manifest))
+    code, output, _ = run("check", path.parent, "--json")
+    assert (code, json.loads(output)["xp"]["limits"]["p99"]) == (0, 2 * manifest["holdout"]["p99"])
+
+
 def test_one_wrong_pixel_is_named(run, folder):
     def deepen(basis):
         basis[0, 1000] -= 0.002

@@ -6,6 +6,7 @@ import tempfile
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ from starsweep.xp.models import (
     SvmCard,
     XpManifest,
 )
-from starsweep_export.baselines import rounded_errors
+from starsweep_export.baselines import limits_of, rounded_errors, run_graph
 from starsweep_export.cards import credits_of
 from starsweep_export.folder import store, switch
 from starsweep_export.graphs import write_graph
@@ -63,7 +64,7 @@ def _error_covariances(teff: Array, residuals: Array) -> Array:
     return np.asarray(np.array(covariances) + _LEAST_ERROR**2 * np.eye(residuals.shape[1]))
 
 
-def _export_emulator(workshop: Workshop, folder: Path) -> dict[str, object]:
+def _export_emulator(workshop: Workshop, folder: Path) -> dict[str, Any]:
     grid, training = workshop.grid_file, workshop.recipe.training
     inputs = [training.model_dump(mode="json"), sha256(grid), *code_of(emulator)]
     stage = Stage("xp.ckpt", inputs, partial(emulator.train_emulator, grid, training))
@@ -81,18 +82,19 @@ def _export_emulator(workshop: Workshop, folder: Path) -> dict[str, object]:
     }
 
 
-def _export_baseline(workshop: Workshop, folder: Path) -> StoredFile:
+def _export_baseline(workshop: Workshop, folder: Path, graph: StoredFile) -> dict[str, Any]:
     """Labels, `bolometric` magnitudes, the grid's `values`, and DR4 coefficients at G = 0."""
     recipe, rng = workshop.recipe.grid, np.random.default_rng([workshop.recipe.grid.seed, 1])
     truth = Mix(giants=0.1).draw(workshop.model_set.tracks, recipe.domain, _BASELINE_STARS, rng)
     seen = workshop.observer.see(truth)
     sides = {name: seen.samples[name] @ side.projection.T for name, side in workshop.sides.items()}
+    values = np.column_stack([np.log(seen.counts()), seen.correction])
     with create_hdf5(path := folder / "baseline.h5", BASELINE_KIND, FORMAT_VERSION) as file:
-        arrays = (
-            truth | sides | {"values": np.column_stack([np.log(seen.counts()), seen.correction])}
-        )
-        file.update({name: values.astype("f4") for name, values in arrays.items()})
-    return store(path)
+        arrays = truth | sides | {"values": values}
+        file.update({name: each.astype("f4") for name, each in arrays.items()})
+    labels = np.column_stack([truth[name] for name in LABELS]).astype("f4")
+    residuals = run_graph(folder / graph.name, "values", labels) - values.astype("f4")
+    return {"baseline": store(path), "limits": limits_of(residuals)}
 
 
 def _train_svm(
@@ -150,8 +152,10 @@ def _manifest(workshop: Workshop, folder: Path) -> XpManifest:
     measured = XpCalibration.load(recipe.calibration) if recipe.calibration else None
     calibration = measured or XpCalibration.guessed(workshop.simulator.instrument.wavelength)
     own = recipe.calibration and recipe.calibration.name
+    exported = _export_emulator(workshop, folder)
     return XpManifest.model_validate(
-        _export_emulator(workshop, folder)
+        exported
+        | _export_baseline(workshop, folder, exported["emulator"])
         | {
             "name": recipe.name,
             "made_by": version("starsweep"),
@@ -160,7 +164,6 @@ def _manifest(workshop: Workshop, folder: Path) -> XpManifest:
             "noise": recipe.noise,
             "instrument": _copied(workshop.instrument_file, folder),
             "hr_diagram": _copied(workshop.hr_diagram_file, folder),
-            "baseline": _export_baseline(workshop, folder),
             "calibration": recipe.calibration
             and _copied(recipe.calibration, folder, "calibration.h5"),
             "svms": _export_svms(workshop, calibration, folder),

@@ -20,7 +20,7 @@ from starsweep.xp.models import BASELINE_KIND, FORMAT_VERSION, XpModels
 MARGIN, COLUMN_ROUNDING = 1.002, 1e-5
 _SAME_FLUX = 1e-4  # well above float32's rounding
 _SAME_WAVELENGTH = 1e-9  # relative
-_XP_MARGIN = 2.0  # The stored stars are few, and of another mix than the test set.
+_XP_MARGIN = 2.0  # on the test set's errors, for BP/RP models that state no limits
 _FALSE_ALARMS = 1e-3  # the share of fresh samples that a sound emulator fails
 
 
@@ -176,6 +176,7 @@ def check_xp_models(models: XpModels) -> Measurement:
         stars = {name: file[name][:] for name in file}
     size = np.abs(models.emulate(stars) - stars["values"])
     errors = error_figures(size)
-    limits = Errors(**{name: _XP_MARGIN * value for name, value in manifest.holdout})
+    loose = {name: _XP_MARGIN * value for name, value in manifest.holdout}
+    limits = manifest.limits or Errors(**loose)
     failures = tuple(_over_limits(errors, limits))
     return Measurement("BP/RP", "stored", len(size), errors, limits, failures)

@@ -17,9 +17,9 @@ _BATCH = 2048
 _COMPONENTS = 20
 _TRAINING_POINTS = 2500
 _LIVE, _STEPS = 800, 4
-_NESTED_WORTH = 0.02  # of an independent sample, for each of the nested stage's
+_NESTED_WORTH = 0.05  # of an independent sample, for each of the nested stage's
 # A flatter posterior, which reaches further along ridges, is always part of the training.
-_BROAD_POWER, _BROAD_SHARE = 0.25, 0.1
+_BROAD_POWER, _BROAD_SHARE = 0.25, 0.2
 # The most batches in each round, for each 2,000 effective samples that are asked for.
 _BUDGETS: tuple[int, ...] = (0, 8, 16, 32, 48, 64, 96, 128)
 _TRAINING_SHARE = 0.25

@@ -1,6 +1,6 @@
 """Nested sampling (Skilling 2006, Bayesian Analysis 1, 833) in batches.
 
-Each round drops most of the live points at once, copies the best, and moves them all by
+Each round drops the lower half of the live points at once, copies the rest, and moves them all by
 lock-step differential-evolution moves (ter Braak 2006, Statistics and Computing 16, 239). Points
 far from the rest are kept in excess, with less weight, so that chance does not lose a small mode.
 """
@@ -19,7 +19,6 @@ _WALL_LIMIT = 10_000  # draws, after which a run starts from points behind the w
 _MOST_WALL_ROUNDS = 60
 _MOST_ROUNDS = 1000
 _REMAINING_SHARE = 2.0  # of the evidence so far, which the live points may still hold at the end
-_DROPPED = 0.67  # of the live points, in each round
 _JUMP_SHARE = 0.1
 _BEST_ACCEPTANCE = 0.25
 
@@ -113,7 +112,7 @@ def nested_sample(
     for number in range(_MOST_ROUNDS):
         if number > _MOST_WALL_ROUNDS and log_l.max() < WALL:
             raise NoSupportError
-        threshold = float(np.quantile(log_l, _DROPPED, method="lower"))
+        threshold = float(np.quantile(log_l, 0.5, method="lower"))
         # Ties leave together, which keeps the volume right on a plateau.
         kept, log_volumes = log_l > threshold, log_volume + np.log(shares)
         each = log_l + log_volumes

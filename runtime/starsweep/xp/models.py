@@ -49,7 +49,7 @@ class XpManifest(BaseManifest):
 
     Those are ln of the e⁻/s in each band at G = 0, then the bolometric correction in G, extinction
     included. `holdout` is in ln flux, and `emulator_errors` has its covariances. `baseline` has
-    stars straight from the SEDs, to check the models by.
+    stars straight from the SEDs, on which `starsweep check` holds the errors to `limits`.
     """
 
     FILE, KIND = FILE_NAME, "BP/RP model set"
@@ -64,6 +64,7 @@ class XpManifest(BaseManifest):
     instrument: StoredFile
     hr_diagram: StoredFile
     baseline: StoredFile
+    limits: Errors | None = None
     calibration: StoredFile | None = None
     svms: tuple[SvmCard, ...] = ()
     recipe: dict[str, Any]
