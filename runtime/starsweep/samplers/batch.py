@@ -16,7 +16,9 @@ from starsweep.samplers.umbrella import tail_excess
 _BATCH = 2048
 _COMPONENTS = 20
 _TRAINING_POINTS = 2500
-_LIVE, _STEPS = 800, 4
+_LIVE = 800
+# A walk needs more steps where more of the coordinates are far from Gaussian.
+_FEWEST_STEPS, _STEPS_PER_LEADING = 4, 0.6
 _NESTED_WORTH = 0.05  # of an independent sample, for each of the nested stage's
 # A flatter posterior, which reaches further along ridges, is always part of the training.
 _BROAD_POWER, _BROAD_SHARE = 0.25, 0.2
@@ -86,7 +88,8 @@ def batch_sample(
     if guide:
         lessons, budgets, broad = [_lesson(guide, 1.0, hint, rng)], _BUDGETS[1:], None
     else:
-        nested = nested_sample(log_likelihood, dimensions, rng, live=live or _LIVE, steps=_STEPS)
+        steps = max(_FEWEST_STEPS, round(_STEPS_PER_LEADING * hint.leading))
+        nested = nested_sample(log_likelihood, dimensions, rng, live=live or _LIVE, steps=steps)
         lessons, budgets = [_lesson(nested.samples(), _NESTED_WORTH, hint, rng)], _BUDGETS
         broad = _lesson(nested.samples(_BROAD_POWER), 1.0, hint, rng)
     best = None

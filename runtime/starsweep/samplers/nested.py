@@ -18,7 +18,7 @@ _SEARCH_LIMIT = 200_000
 _WALL_LIMIT = 10_000  # draws, after which a run starts from points behind the wall too
 _MOST_WALL_ROUNDS = 60
 _MOST_ROUNDS = 1000
-_REMAINING_SHARE = 2.0  # of the evidence so far, which the live points may still hold at the end
+_REMAINING_SHARE = 1.0  # of the evidence so far, which the live points may still hold at the end
 _JUMP_SHARE = 0.1
 _BEST_ACCEPTANCE = 0.25
 
