@@ -29,6 +29,7 @@ _CLEAR_DISTANCE = 4.0  # S/N above which a parallax or distance points to a modu
 _TELLING_COLOURS = 0.3  # their scale in Av, over the range between the prior's quartiles
 _BLEND_SCALE = 1.0  # km/s, by which a first fit of one star may miss a binary's velocities
 _WINDOW_RIM, _RIM_WEIGHT = 0.05, 0.005
+_SURFACE = {"feh_initial": "feh", "afe_initial": "afe"}
 
 
 class Problem:
@@ -81,8 +82,19 @@ class Problem:
         if not (self.photometry and "av" in free and "rv" in fixed) or "av" in self._measured:
             return None
         dust = ImpliedDust(self.photometry, self.model.models.photometry, free["av"], fixed["rv"])
-        quartiles = self.parameters.spread("av").quantile(np.array([0.25, 0.75]))
-        return dust if dust.scale < _TELLING_COLOURS * np.ptp(quartiles) else None
+        return dust if dust.scale < _TELLING_COLOURS * self._prior_width("av") else None
+
+    def _prior_width(self, name: str) -> float:
+        return float(np.ptp(self.parameters.spread(name).quantile(np.array([0.25, 0.75]))))
+
+    def _from_measurement(self, name: str) -> Proposal | None:
+        """Near a parameter's measured value, with tails in case that is wrong."""
+        given, (low, high) = self._measured.get(name), self.parameters.free[name]
+        if name in _SURFACE and self.model.models.tracks.surface_is_initial:
+            given = given or self._measured.get(_SURFACE[name])
+        if given and low <= given[0] <= high and 2 * given[1] < self._prior_width(name):
+            return Independent(name, Cauchy(*given, low, high))
+        return None
 
     def _joint_proposals(self) -> list[Proposal]:
         """Those that depend on the trial star."""
@@ -104,7 +116,7 @@ class Problem:
 
         def alone(name: str) -> Proposal:
             if name not in informed:
-                return self.parameters.blind_proposal(name)
+                return self._from_measurement(name) or self.parameters.blind_proposal(name)
             if len(self.model.suffixes) > 1 and isinstance(peak := informed[name], Cauchy):
                 return Blended(name, peak, _BLEND_SCALE)
             return Independent(name, informed[name])

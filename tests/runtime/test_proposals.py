@@ -49,3 +49,21 @@ def test_a_prior_that_is_its_own_proposal_cancels(prior):
     values, stated, implied = drawn(FromPrior("x", prior), state)
     assert stated == 0
     np.testing.assert_allclose(prior.log_density(values, state)[1:-1], implied[1:-1], atol=0.01)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize(
+    "measured",
+    [{"av": (0.1, 0.02), "feh": (-0.3, 0.05)}, {"av": (0.4, 0.05), "feh": (0.3, 0.1)}],
+    ids=["right", "wrong"],
+)
+def test_drawing_near_a_measurement_changes_nothing(simulate, monkeypatch, measured):
+    star = simulate(snr=0).star
+    star = ss.Star(photometry=star.photometry, measurements=star.measurements | measured)
+    informed = ss.fit(star)
+    monkeypatch.setattr("starsweep.problem.Problem._from_measurement", lambda *_: None)
+    blind = ss.fit(star)
+    assert informed.log_z == pytest.approx(blind.log_z, abs=0.15)
+    for name in ("teff", "feh", "av"):
+        low, _, high = ends = blind.quantiles(name)
+        assert informed.quantiles(name) == pytest.approx(ends, abs=0.12 * (high - low))
