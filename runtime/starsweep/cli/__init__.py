@@ -61,10 +61,19 @@ def _passing_font_cache() -> Iterator[None]:
         yield
 
 
+def _skip_last_collection() -> None:
+    """Python would search every library for garbage as it exits.
+
+    PyTorch's Triton needs that search, or it prints a page about objects that it has leaked.
+    """
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        atexit.register(gc.freeze)  # Or Python searches every library for garbage as it exits.
+        atexit.register(_skip_last_collection)
     try:
         with _passing_font_cache():
             build_app(*arguments[:1])(arguments, prog_name="starsweep")

@@ -1,5 +1,8 @@
 """Priors on the extinction Av, in magnitudes."""
 
+import io
+import warnings
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -56,7 +59,9 @@ class TypicalDust(Bounded):
 @lru_cache(maxsize=2)
 def _open_map(name: str, path: str | None) -> Any:
     try:
-        with needs_extra("dust"):
+        # dustmaps prints its own page on a missing map, and warns of a file that it does not need.
+        with needs_extra("dust"), redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Configuration file not found")
             if name == "sfd":
                 from dustmaps.sfd import SFDQuery
 
@@ -67,7 +72,7 @@ def _open_map(name: str, path: str | None) -> Any:
     except OSError as error:
         raise StarsweepError(
             f"cannot read the {name} dust map ({error}); fetch it with dustmaps.{name}.fetch(), "
-            "or give the star's av"
+            "give its path, or give the star's av"
         ) from error
 
 
