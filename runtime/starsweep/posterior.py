@@ -1,5 +1,8 @@
 """The result of a fit."""
 
+# So that `inspect.signature` works on functions that name a type which is imported late.
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

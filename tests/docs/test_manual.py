@@ -1,10 +1,13 @@
 """The manual agrees with the code, and its links work on a git host."""
 
+import inspect
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+import starsweep as ss
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -53,3 +56,13 @@ def test_the_architecture_names_real_files():
     roots = [ROOT / folder for folder in ("runtime/starsweep", "grids", "train", "export")]
     assert len(named) > 20
     assert not [name for name in named if not any((root / name).exists() for root in roots)]
+
+
+def test_every_public_function_has_a_signature():
+    """Notebooks and mocks ask for it, which evaluates annotations that name late imports."""
+    for name in ss.__all__:
+        thing = getattr(ss, name)
+        members = dir(thing) if inspect.isclass(thing) else ()
+        for each in (thing, *(getattr(thing, key, None) for key in members if key[0] != "_")):
+            if inspect.isfunction(each) or inspect.ismethod(each):
+                inspect.signature(each)

@@ -1,5 +1,8 @@
 """`fit_xp` and `survey_xp`: the BP/RP methods, on stars in memory or on a catalogue."""
 
+# So that `inspect.signature` works on functions that name a type which is imported late.
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
