@@ -5,12 +5,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from starsweep.errors import StarsweepError
+from starsweep.likelihood.term import Term
 from starsweep.quantities import QUANTITIES
 from starsweep.readers import names
 from starsweep.readers.formats import existing, naming, read_tables
@@ -41,6 +42,7 @@ class Entry:
     fault: str
     source_id: str = ""  # Gaia's, where it is not the name
     xp: XpRecord | None = None  # from the catalogue itself, or from the file that goes with it
+    terms: tuple[Term, ...] = ()
 
     def star(self, *, with_spectra: bool = True) -> Star:
         """Read the row's spectra and check its cells. Any error is this row's alone.
@@ -58,6 +60,7 @@ class Entry:
                 coordinates=coordinates,
                 spectra=self._spectra(coordinates) if with_spectra else (),
                 xp=self._xp(),
+                terms=self.terms,
             )
 
     def _xp(self) -> XpSpectrum | None:
@@ -125,6 +128,7 @@ class Catalogue:
     layout: Layout
     options: SpectrumOptions
     xp: XpTable | None = None  # `table` itself, or a file whose stars are matched by source_id
+    terms: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by the star's name
 
     def __len__(self) -> int:
         return len(self.table)
@@ -186,6 +190,7 @@ class Catalogue:
             fault=fault,
             source_id=source_id,
             xp=xp,
+            terms=self.terms.get(name, ()),
         )
 
 

@@ -14,6 +14,7 @@ from starsweep.errors import StarsweepError
 from starsweep.readers import Catalogue, Entry
 from starsweep.surveys.journal import Journal, Saved
 from starsweep.surveys.plan import Plan, stamps
+from starsweep.surveys.terms import behaviour
 
 _DONE, _STALE, _NEW, _FAILED = range(4)
 
@@ -21,7 +22,9 @@ _DONE, _STALE, _NEW, _FAILED = range(4)
 def digest(entry: Entry) -> bytes:
     """Of what a row says, wherever it stands and whatever other columns there are."""
     cells = {key: (str(cell), entry.layout.factors.get(key)) for key, cell in entry.cells.items()}
-    said = json.dumps([entry.name, cells, entry.fault], sort_keys=True)
+    said = json.dumps(
+        [entry.name, cells, entry.fault, *map(behaviour, entry.terms)], sort_keys=True
+    )
     xp = entry.source_id.encode() + (entry.xp.content if entry.xp else b"")
     return hashlib.sha256(said.encode() + xp).digest()[:16]
 
@@ -56,7 +59,8 @@ def _moves(journal: Journal, catalogue: Catalogue) -> dict[int, int]:
     if missing := [position for positions in fitted.values() for position in positions]:
         others = f" (and {len(missing) - 1} more)" if missing[1:] else ""
         name = journal.name_at(min(missing))
-        raise _refusal(journal, f"the row of '{name}'{others} has changed or gone since its fit")
+        what = "the row or a term" if catalogue.terms else "the row"
+        raise _refusal(journal, f"{what} of '{name}'{others} has changed or gone since its fit")
     return moves
 
 
@@ -69,7 +73,8 @@ def reconcile(journal: Journal, plan: Plan, catalogue: Catalogue, content: str |
     changes = list(_differences(journal.fact("identity"), identity))
     if changes and journal.has_fits():
         raise _refusal(journal, ", and ".join(changes[:3]))
-    source = content and [content, catalogue.layout.columns]
+    # No file's hash covers the terms, so with them every row is compared.
+    source = [content, catalogue.layout.columns] if content and not catalogue.terms else None
     if changes or not source or journal.fact("source") != source:
         journal.rearrange(_moves(journal, catalogue), identity=identity, source=source)
 

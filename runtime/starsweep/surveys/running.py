@@ -25,6 +25,7 @@ from starsweep.surveys.plan import OK, Outcome, Plan, checked_seed, describe_mod
 from starsweep.surveys.pools import Pool, dask_pool, local_pool, usable_cores
 from starsweep.surveys.products import SurveyResults, write_products
 from starsweep.surveys.resuming import digest, reconcile, stars_left
+from starsweep.surveys.terms import TermsByName, with_terms
 from starsweep.surveys.worker import Job
 
 MOST_WORKERS = 1024
@@ -69,13 +70,14 @@ def _fit_all(
         shared = cloudpickle.dumps(plan)  # which, unlike pickle, can carry a notebook's functions
     except (TypeError, pickle.PicklingError) as error:
         raise StarsweepError(f"a prior cannot be sent to the workers ({error})") from error
+    dumps = cloudpickle.dumps if catalogue.terms else pickle.dumps
     sent: dict[int, list[tuple[int, bytes, str]]] = {}
 
     def job(start: int) -> tuple[int, Job]:
         positions = left[start : start + plan.stars_a_job].tolist()
         entries = {position: catalogue.entry(position) for position in positions}
         sent[start] = [(position, digest(each), each.name) for position, each in entries.items()]
-        return start, Job(shared, pickle.dumps(list(entries.values())), time_limit)
+        return start, Job(shared, dumps(list(entries.values())), time_limit)
 
     for start, outcomes in pool.run(map(job, range(0, len(left), plan.stars_a_job))):
         positions, digests, names = zip(*sent.pop(start), strict=True)
@@ -98,6 +100,7 @@ def _save(jobs: Iterator[list[Finished]], journal: Journal, say: Say) -> Iterato
 def _provenance(journal: Journal, catalogue: Catalogue, content: str | None) -> dict[str, Any]:
     identity = journal.fact("identity")
     kept = ("settings", "seed", "models", "method")
+    terms = sorted({term.name for own in catalogue.terms.values() for term in own})
     return {key: identity[key] for key in kept if key in identity} | {
         "priors": journal.priors(),
         "versions": journal.fact("versions"),
@@ -109,6 +112,7 @@ def _provenance(journal: Journal, catalogue: Catalogue, content: str | None) -> 
             "unused_columns": catalogue.unused_columns,
             "notes": catalogue.notes,
         },
+        **({"terms": terms} if terms else {}),
     }
 
 
@@ -181,6 +185,7 @@ def survey(
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     xp: str | Path | None = None,
+    terms: TermsByName | None = None,
     workers: int | None = None,
     scheduler: Any = None,
     time_limit: float | None = None,
@@ -194,6 +199,7 @@ def survey(
     `read_catalogue`. Stars are fitted by `workers` local processes (by default, one for each core)
     or through a Dask `scheduler`: an address, a scheduler file, a cluster or a client.
     `time_limit` is in seconds for each star: by default 600, or a day with dynesty.
+    `terms` maps the names of stars to their own `Term`, or to a list of them.
     """
     chosen = Settings.combine(settings, changes)
     time_limit = TIME_LIMITS[chosen.sampler] if time_limit is None else time_limit
@@ -205,6 +211,7 @@ def survey(
     rows, content = open_catalogue(
         catalogue, columns, xp, model_set.manifest.photometry.bands, how.out
     )
+    rows = with_terms(rows, terms)
     folder = None if models is None else portable_path(model_set.folder)
     described, version = describe_models(model_set, rows.has_xp), versions()["starsweep"]
     plan = Plan(chosen, folder, described, version, seed, keep_samples, rows.has_xp)
