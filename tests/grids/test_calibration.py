@@ -59,7 +59,7 @@ def test_a_table_of_corrections_round_trips_and_a_bad_one_is_refused(tmp_path):
         read_corrections(path)
 
 
-def test_a_planted_error_in_log_gf_is_found(recipe):
+def test_a_planted_error_in_log_gf_is_found(recipe, capsys):
     emulator = next(iter(ss.ModelSet().spectra.values()))
     narrow = type(emulator).__new__(type(emulator))
     wavelength = recipe.wavelength()
@@ -85,6 +85,7 @@ def test_a_planted_error_in_log_gf_is_found(recipe):
     assert (first.first, first.log_gf) == pytest.approx((IRON.first, 0.4), abs=0.05)
     assert abs(second.log_gf) < 0.05
     assert not system.solve(without=["a"]).any()
+    assert "a: fitted as teff 5200, logg 3." in capsys.readouterr().err
 
 
 def test_an_earlier_table_gives_back_its_values(recipe):

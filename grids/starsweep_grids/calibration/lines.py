@@ -26,6 +26,7 @@ from starsweep_grids.spectrum_recipe import SpectrumRecipe
 
 _LONGEST_STEP = 0.6  # dex, over which a line's response is nearly linear
 _REFITS = 2
+_FITTED = "teff {:.0f}, logg {:z.2f}, feh {:z.2f}, afe {:z.2f}, vmic {:.2f}"
 
 
 def matching_emulator(recipe: SpectrumRecipe, models: ModelSet) -> SpectrumEmulator:
@@ -86,5 +87,5 @@ def calibrate_lines(
                 for star in stars.values():
                     star.move(values)
     for name, star in stars.items():
-        print(f"{name}: fitted as " + ", ".join(f"{x:g}" for x in star.labels), file=sys.stderr)
+        print(f"{name}: fitted as {_FITTED.format(*star.labels)}", file=sys.stderr)
     return with_values(transitions, best), system
