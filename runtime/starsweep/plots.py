@@ -158,6 +158,10 @@ def _corner(posterior: Posterior, names: list[str]) -> Figure:
         labelpad=0.12,
         quiet=True,
     )
+    # A label at the very end of a panel would run into the next one's.
+    for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
+        (low, high), ticks = axis.get_view_interval(), axis.get_ticklocs()
+        axis.set_ticks([tick for tick in ticks if 0.06 < (tick - low) / (high - low) < 0.94])
     figure.subplots_adjust(left=1.2 / figure.get_figwidth(), bottom=1.2 / figure.get_figheight())
     title = f"{posterior.name}\ncontours hold 68% and 95%"
     figure.suptitle(title, x=0.7, y=0.95, parse_math=False, usetex=False)

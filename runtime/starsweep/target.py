@@ -83,7 +83,7 @@ class Target:
                 log_weight += prior.log_density(value, state)
             valid = np.isfinite(log_weight + state["teff" + self.model.suffixes[-1]])
             for term in self.terms:
-                for domain, labels in term.domains(state):
+                for domain, labels, _ in term.domains(state):
                     valid &= domain.contains(labels)
         log_weight = np.where(beyond > 0, WALL * (2 + beyond), log_weight)
         return state, np.where(valid, log_weight, -np.inf)

@@ -167,6 +167,7 @@ def test_a_binary_is_recovered_and_a_single_star_is_not_called_one(simulate, pul
     alone = ss.fit(simulate(40, telescope={"parallax_error": 0.01}).star, binary=True)
     assert "binary" not in alone.flags
     assert alone.row()["log_bayes_binary"] < 0.5
+    assert "grid_edge:teff" not in alone.flags
 
 
 def test_the_quick_likelihood_of_a_binary_is_the_exact_one_wherever_it_matters(simulate):

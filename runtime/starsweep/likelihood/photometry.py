@@ -6,8 +6,7 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel
-from starsweep.likelihood.term import Term, View, is_improbable, log_gaussian_norm
-from starsweep.models.domain import Domain
+from starsweep.likelihood.term import Call, Term, View, is_improbable, log_gaussian_norm
 from starsweep.state import State
 
 
@@ -52,9 +51,9 @@ class PhotometryTerm(Term):
     def fits_poorly(self, best: State) -> bool:
         return is_improbable(self._chi_square(best)[0], len(self.bands))
 
-    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
+    def domains(self, state: State) -> Iterator[Call]:
         for suffix in self._star.suffixes:
-            yield self._card.domain, self._star.photometry_labels(state, suffix)
+            yield self._card.domain, self._star.photometry_labels(state, suffix), suffix
 
     def view(self, best: State) -> View:
         cards = [self._card.bands[band] for band in self.bands]

@@ -8,8 +8,7 @@ import numpy as np
 from starsweep.arrays import Array
 from starsweep.forward.spectra import Component, Spectrograph, components, spectrum_labels
 from starsweep.forward.stars import StarModel
-from starsweep.likelihood.term import Term, View
-from starsweep.models.domain import Domain
+from starsweep.likelihood.term import Call, Term, View
 from starsweep.spectroscopy.continuum import PixelLikelihood
 from starsweep.spectroscopy.pixels import Pixels
 from starsweep.state import State
@@ -52,13 +51,13 @@ class SpectrumTerm(Term):
     def log_likelihood(self, state: State) -> Array:
         return np.concatenate([self.likelihood(models) for models in self._models(state)])
 
-    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
+    def domains(self, state: State) -> Iterator[Call]:
         for suffix in self.star.suffixes:
-            yield self.pixels.emulator.card.domain, spectrum_labels(state, suffix)
+            yield self.pixels.emulator.card.domain, spectrum_labels(state, suffix), suffix
             # The photometry sets the ratio of two stars' light.
             if len(self.star.suffixes) > 1:
                 domain = self.star.models.manifest.photometry.domain
-                yield domain, self.star.photometry_labels(state, suffix)
+                yield domain, self.star.photometry_labels(state, suffix), suffix
 
     def note(self) -> str:
         used = self.pixels.observed_wavelength

@@ -11,6 +11,7 @@ from starsweep.models.domain import Domain
 from starsweep.state import State
 
 View = dict[str, Array]
+Call = tuple[Domain, dict[str, Array], str]
 
 _FALSE_ALARM = 1e-4
 
@@ -41,8 +42,8 @@ class Term(ABC):
     def fits_poorly(self, best: State) -> bool:
         """Whether the best star (a state of one row) fails to explain the observation."""
 
-    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
-        """The domain of each emulator that the term calls, with the labels that it passes."""
+    def domains(self, state: State) -> Iterator[Call]:
+        """For each call of an emulator: its domain, the labels passed, and the star's suffix."""
         yield from ()
 
     def note(self) -> str:

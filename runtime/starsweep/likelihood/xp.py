@@ -8,8 +8,7 @@ import numpy as np
 
 from starsweep.arrays import Array
 from starsweep.forward.stars import StarModel, atmosphere
-from starsweep.likelihood.term import Term, View
-from starsweep.models.domain import Domain
+from starsweep.likelihood.term import Call, Term, View
 from starsweep.priors.distributions import Fixed
 from starsweep.settings import Settings
 from starsweep.star import Star
@@ -87,9 +86,9 @@ class XpTerm(Term):
         worst = max(self._fit.chi_square[0], self._chi_square(best)[0])
         return bool(worst > POOR_FIT * self._fit.freedom[0])
 
-    def domains(self, state: State) -> Iterator[tuple[Domain, dict[str, Array]]]:
+    def domains(self, state: State) -> Iterator[Call]:
         for suffix in self._star.suffixes:
-            yield self._forward.models.manifest.domain, self._labels(state, suffix)
+            yield self._forward.models.manifest.domain, self._labels(state, suffix), suffix
 
     def view(self, best: State) -> View:
         instrument, comparison = self._forward.models.instrument, self._fit.comparison

@@ -71,6 +71,8 @@ def reconcile(journal: Journal, plan: Plan, catalogue: Catalogue, content: str |
     """
     identity = json.loads(json.dumps(plan.identity()))
     changes = list(_differences(journal.fact("identity"), identity))
+    # Another version has other settings too, but they are not the cause.
+    changes = [each for each in changes if each.startswith("starsweep ")] or changes
     if changes and journal.has_fits():
         raise _refusal(journal, ", and ".join(changes[:3]))
     # No file's hash covers the terms, so with them every row is compared.
