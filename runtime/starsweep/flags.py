@@ -32,7 +32,7 @@ _NATURAL = {("av", 0.0), ("vbroad", 0.0), ("distance", 0.0), ("mass_ratio", 1.0)
 # The median's distance from an edge, over the 16th to 84th percentile range: 0.74 for a flat
 # posterior, 0.56 for half a Gaussian and 0.42 for an exponential.
 _AGAINST = 0.6
-_SHARED = {"av", "rv", "feh", "afe", "vmic"}  # by the stars of a binary
+_OWN = {"teff", "logg"}  # The stars of a binary share every other label.
 _LEAST_MODE, _DEEPEST_SADDLE = 0.05, 0.4
 
 
@@ -59,7 +59,7 @@ def _limits(problem: Problem, state: State) -> Iterator[tuple[str, str, Array, S
         for domain, labels, suffix in term.domains(state):
             for name, ends in domain.ranges.items():
                 outline = domain.logg_limits(labels["teff"]) if name == "logg" else ends
-                yield "grid_edge", name if name in _SHARED else name + suffix, labels[name], outline
+                yield "grid_edge", name + suffix if name in _OWN else name, labels[name], outline
 
 
 def _edges(problem: Problem, state: State, weights: Array) -> Iterator[str]:
